@@ -1,0 +1,150 @@
+"""R's time over ours, for the same model on the same single core.
+
+    python -m benchmarks.speed [NAME ...]
+
+Needs ``Rscript`` on the PATH, with the packages betaboost, glmmTMB and jsonlite.
+"""
+
+import argparse
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from benchmarks.rscript import run_r, smooth_terms
+from benchmarks.table import markdown_header, markdown_row
+from benchmarks.timing import median_seconds, peak_megabytes, use_one_core
+from benchmarks.workloads import cohort, small, tall, wide
+from betaboost import BetaBoostLSS, BetaBoostRegressor
+
+VISITS = Path(__file__).parents[1] / "tests" / "reference" / "visits.csv"
+BOOTSTRAP_DRAWS = 25
+LEGEND = """
+All data is simulated. Times run from the data frame to the fitted model, after a warm-up; those
+under two seconds are medians of repeated runs. Memory is the peak allocated above the input."""
+
+
+def linear_terms(frame):
+    return list(frame.columns.drop("y"))
+
+
+@dataclass(frozen=True)
+class Boosting:
+    """A model that both packages fit with R's learners and fixed steps of 0.1."""
+
+    make_frame: Callable
+    make_terms: Callable | None  # None: every column is linear, and no formula is written
+    lss: bool
+    iterations: int = 300  # the cap, when ``cv`` is given
+    cv: int | str | None = None
+    resampled: bool = False  # rows are weighted by one bootstrap draw
+    r_timed_iterations: int | None = None  # R runs only these; memory is then measured too
+
+    def __call__(self):
+        """Our seconds, R's seconds, and a note on what ran."""
+        frame = self.make_frame()
+        frame.attrs = {}  # pandas would copy the truth at every operation
+        terms = self.make_terms and self.make_terms(frame)
+        rows = len(frame)
+        draw = np.bincount(np.random.default_rng(0).integers(rows, size=rows), minlength=rows)
+        weights = draw if self.resampled else None
+
+        X, y = frame.drop(columns="y"), frame["y"]
+
+        def fit():
+            return self._estimator(terms).fit(X, y, sample_weight=weights)
+
+        model = fit()  # also the warm-up
+        our_seconds = median_seconds(fit)
+        time_r = partial(
+            run_r,
+            "speed_betaboost.R",
+            {"train": frame, "weights": pd.DataFrame({"weight": draw})},
+            terms=terms,
+            lss=self.lss,
+            weighted=self.resampled,
+        )
+        if self.cv is not None:
+            return our_seconds, *self._r_stopping(time_r, model)
+        if self.r_timed_iterations is not None:
+            return our_seconds, *self._r_scaled(time_r, peak_megabytes(fit))
+        r_seconds = time_r(iterations=self.iterations)["fit"]
+        return our_seconds, r_seconds, f"{self.iterations} iterations"
+
+    def _estimator(self, terms):
+        stopping = {"n_estimators": self.iterations}
+        if self.cv is not None:
+            stopping = {"cv": self.cv, "max_estimators": self.iterations, "deselection": 0}
+        estimator = BetaBoostLSS if self.lss else BetaBoostRegressor
+        formula = terms and " + ".join(terms)
+        return estimator(formula, learners="mboost", step="fixed", learning_rate=0.1, **stopping)
+
+    def _r_stopping(self, time_r, model):
+        # We leave the folds once their risk has turned, so R is charged only for what we ran.
+        per_fold, final = len(model.cv_risk_) - 1, int(model.n_estimators_)
+        folds = BOOTSTRAP_DRAWS if self.cv == "bootstrap" else self.cv
+        r = time_r(iterations=final, cv=self.cv, fold_iterations=per_fold)
+        note = f"{folds} folds of {per_fold} iterations, then {final}; R scaled from one fold"
+        return folds * r["fold"] + r["fit"], note
+
+    def _r_scaled(self, time_r, our_megabytes):
+        r = time_r(iterations=self.iterations, timed_iterations=self.r_timed_iterations)
+        return r["fit"], (
+            f"{self.iterations} iterations; R scaled from its set-up and "
+            f"{self.r_timed_iterations} iterations of {r['per_iteration']:.2f} s; "
+            f"memory {our_megabytes:,.0f} MB, R's {r['megabytes']:,.0f} MB"
+        )
+
+
+def mixed_model():
+    visits = pd.read_csv(VISITS)
+    X, y = visits.drop(columns="y"), visits["y"]
+
+    def fit():
+        formula = "years + male + re(patient) + re(patient, years)"
+        BetaBoostRegressor(formula, bounds=(0, 70), n_estimators=2000).fit(X, y)
+
+    fit()  # the warm-up
+    r_seconds = run_r("speed_glmmtmb.R", {"visits": visits})["fit"]
+    return median_seconds(fit), r_seconds, "2,000 iterations; R is glmmTMB, run to convergence"
+
+
+WORKLOADS = {
+    "cohort": Boosting(cohort, smooth_terms, lss=False),
+    "cohort_lss": Boosting(cohort, smooth_terms, lss=True),
+    "cohort_lss_stopping": Boosting(cohort, smooth_terms, lss=True, cv="bootstrap"),
+    "cohort_lss_resample": Boosting(cohort, smooth_terms, lss=True, cv=5, resampled=True),
+    "wide": Boosting(wide, None, lss=False),
+    "wide_stopping": Boosting(wide, None, lss=False, cv=10),
+    "tall_lss": Boosting(tall, smooth_terms, lss=True, r_timed_iterations=10),
+    "small": Boosting(small, linear_terms, lss=False, iterations=100),
+    "small_lss": Boosting(small, linear_terms, lss=True, iterations=100),
+    "mixed_model": mixed_model,
+}
+
+
+def _duration(seconds):
+    return f"{1000 * seconds:.3g} ms" if seconds < 0.9995 else f"{seconds:,.2f} s"
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("names", nargs="*", help=f"any of {', '.join(WORKLOADS)}; all by default")
+    names = parser.parse_args().names or list(WORKLOADS)
+    if unknown := set(names) - set(WORKLOADS):
+        parser.error(f"unknown workloads {sorted(unknown)}; choose from {list(WORKLOADS)}")
+
+    use_one_core()
+    print(markdown_header(["workload", "ours", "R", "ratio", "what ran"]))
+    for name in names:
+        ours, r, note = WORKLOADS[name]()
+        cells = [name, _duration(ours), _duration(r), f"{r / ours:.1f}", note]
+        print(markdown_row(cells), flush=True)
+    print(LEGEND)
+
+
+if __name__ == "__main__":
+    main()
