@@ -1,0 +1,23 @@
+"""Boosted beta regression for bounded outcomes."""
+
+from betaboost.estimators.lss import BetaBoostLSS
+from betaboost.estimators.regressor import BetaBoostRegressor
+from betaboost.families.distribution import PredictiveDistribution
+from betaboost.inference.bootstrap import bootstrap_selection
+from betaboost.inference.bootstrap_result import BootstrapResult
+from betaboost.inference.permutation import PermutationResult, permutation_test
+from betaboost.inference.stability import StabilitySelector
+from betaboost.metrics import log_likelihood_score, pseudo_r2
+
+__all__ = [
+    "BetaBoostLSS",
+    "BetaBoostRegressor",
+    "BootstrapResult",
+    "PermutationResult",
+    "PredictiveDistribution",
+    "StabilitySelector",
+    "bootstrap_selection",
+    "log_likelihood_score",
+    "permutation_test",
+    "pseudo_r2",
+]

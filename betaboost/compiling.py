@@ -1,0 +1,42 @@
+"""The one way that kernels are compiled, and the notice that a first fit prints."""
+
+import sys
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.core import event
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def _compiler(**options: Any) -> Callable[[Function], Function]:
+    # NumPy's error model drops the zero-division branches that stop loops from vectorising.
+    options |= {"error_model": "numpy", "no_cfunc_wrapper": True}
+    return cast(Callable[[Function], Function], numba.njit(**options))
+
+
+#: Called from Python: cached on disk, and run without the GIL. Sums may be reordered.
+entry_point = _compiler(cache=True, nogil=True, fastmath={"contract", "reassoc", "nsz"})
+#: Called from other kernels only, which saves compiling a Python wrapper.
+kernel = _compiler(no_cpython_wrapper=True, fastmath={"contract", "reassoc", "nsz"})
+#: Arithmetic on one row, inlined into a loop. Its order is kept, for accuracy depends on it.
+scalar = _compiler(no_cpython_wrapper=True, forceinline=True, fastmath={"contract"})
+
+
+class _Notice(event.Listener):
+    """Explains the pause, once. Numba raises no event when it loads from its cache."""
+
+    shown = False
+
+    def on_start(self, started: Any) -> None:
+        ours = started.data["dispatcher"].py_func.__module__.startswith("betaboost.")
+        if ours and not self.shown:
+            self.shown = True
+            print("betaboost: compiling its kernels; later runs reuse them.", file=sys.stderr)
+
+    def on_end(self, ended: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _Notice())

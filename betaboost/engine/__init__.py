@@ -1,0 +1,1 @@
+"""Boosting on arrays alone: learners, the compiled loop, and stopping."""

@@ -1,0 +1,186 @@
+"""One boosting run: it sets up the loop's arrays and advances it a stretch at a time."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+from scipy.special import logit
+
+from betaboost.engine.effects import Effects, new_effects
+from betaboost.engine.loop import CONTROL, EITHER, START, Updates, boost
+from betaboost.engine.problem import Candidates, Grouping, Problem, Sample, Settings
+from betaboost.engine.search import new_search
+from betaboost.engine.state import HELD_OUT, LIKELIHOOD, N_GAMMAS, TRAINING, Model
+from betaboost.engine.steps import STEP_RULES
+from betaboost.families.beta import AT_LOWER, MU, N_ROW_VALUES, PHI, PREDICTOR
+from betaboost.families.inflation import NO_MASS, start_inflation
+
+_WORK_PER_CALL = 4e6  # Rows times updates. Python notices Ctrl-C only between calls.
+
+
+class Run:
+    """Boosting on one sample. Update 0 is the start, which fits the free parameters alone."""
+
+    def __init__(self, sample: Sample, candidates: Candidates, keep_fits: bool = True) -> None:
+        problem, settings = sample.problem, sample.problem.settings
+        self.sample, self.problem, self.keep_fits = sample, problem, keep_fits
+        self.model = _new_model(sample)
+        self.effects = None
+        if problem.grouping is not None:
+            self.effects = _new_effects(sample, problem.grouping, self.model.weights)
+        mean, precision = (new_search(problem.design, c, len(problem.y)) for c in candidates)
+        self.searches = (mean, precision)
+        self.control = np.zeros(1, CONTROL)
+        self.control["rule"] = STEP_RULES.index(settings.step)
+        self.control["handicapped"] = self.effects is not None or len(self.model.columns) > 2
+        classical = not len(problem.candidates[PHI]) and self.effects is None
+        self.control["precision_tolerance"] = 1e-6 if classical else np.inf
+        self.n_iterations = 0
+        self._stretches: list[Updates] = []
+        self._ends = [np.zeros(1, np.intp)]
+
+        self.model.active[:2] = [start is None for start in settings.start]
+        self._update(np.array([START]))
+        self.model.active[:2] = settings.free_intercepts
+
+    def advance(
+        self, n_iterations: int | tuple[int, int], progress: Callable[[int], object] | None = None
+    ) -> "Run":
+        """Run so many more iterations; under the cyclic method, so many for each parameter."""
+        counts = np.broadcast_to(n_iterations, 2)
+        size = len(self.problem.y) * (1 + sum(len(s.learners) for s in self.searches) / 100)
+        per_call = int(np.clip(_WORK_PER_CALL / size, 1, 1000))
+        for start in range(0, counts.max(), per_call):
+            iterations = np.arange(start, min(start + per_call, counts.max()))
+            if self.problem.settings.cyclic:
+                owners, turns = np.nonzero(iterations[:, None] < counts)
+                ends = np.searchsorted(owners, np.arange(len(iterations)), "right")
+            else:
+                turns, ends = np.full(len(iterations), EITHER), np.arange(len(iterations)) + 1
+            self._ends.append(self._ends[-1][-1] + ends)
+            self._update(turns)
+            self.n_iterations += len(iterations)
+            if progress:
+                progress(len(iterations))
+        return self
+
+    def _update(self, turns: np.ndarray) -> None:
+        count, width = len(turns), self.searches[0].fits.shape[1]
+        updates = Updates(
+            parameters=np.array(turns, np.int64),
+            learners=np.empty(count, np.int64),
+            fits=np.zeros((count, width)),
+            free=np.empty((count, self.model.free.shape[1])),
+            risk=np.empty((count, 2)),
+        )
+        rates = np.array(self.problem.settings.rates, np.float64)
+        boost(
+            self.problem.design, self.sample.smoothers, self.searches, self.model, self.effects,
+            rates, self.control, updates,
+        )  # fmt: skip
+        updates.parameters[updates.parameters == EITHER] = MU  # Idle, after convergence.
+        self._stretches.append(
+            updates if self.keep_fits else updates._replace(fits=np.empty((count, 0)))
+        )
+
+    @property
+    def updates(self) -> Updates:
+        if len(self._stretches) > 1:
+            self._stretches = [Updates(*map(np.concatenate, zip(*self._stretches, strict=True)))]
+        return self._stretches[0]
+
+    @property
+    def ends(self) -> np.ndarray:
+        """The last update of each iteration, from iteration 0 on."""
+        return np.concatenate(self._ends)
+
+    @property
+    def held_out_risk(self) -> np.ndarray:
+        """Per unit of weight, from iteration 0 on; NaN if nothing is held out."""
+        return self.updates.risk[self.ends, 1] / (self.model.weights[HELD_OUT].sum() or np.nan)
+
+    @property
+    def rows(self) -> np.ndarray:
+        """The predictors, scores and information of every row, as they now stand."""
+        return self.model.rows[self.control["slot"][0]]
+
+    def random_effects(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The effects' variances, and their conditional means and covariances by group."""
+        assert self.effects is not None
+        slot, effects = self.control["slot"][0], self.effects
+        return effects.variances[slot], effects.values[slot], effects.covariances[slot]
+
+
+def fit_intercepts(sample: Sample) -> tuple[np.ndarray, float]:
+    """The γs, η and ζ of the intercept-only model, and its risk."""
+    none, nothing = np.empty(0, np.int64), np.empty((0, len(sample.training)))
+    null = replace(
+        sample.problem,
+        forced=(nothing, nothing),
+        offsets=np.zeros((2, 1)),
+        grouping=None,
+        settings=Settings(symmetric=sample.problem.settings.symmetric),
+    )
+    null_sample = replace(sample, problem=null)
+    vars(null_sample)["_smoothers"] = sample.smoothers
+    start = Run(null_sample, (none, none)).updates
+    return start.free[0], start.risk[0, 0]
+
+
+def _new_model(sample: Sample) -> Model:
+    problem, n_rows = sample.problem, len(sample.training)
+    weights = problem.weights * np.array([sample.training, sample.training, sample.held_out])
+    intercepts = _moment_estimates(problem, weights[TRAINING])
+    for k, start in enumerate(problem.settings.start):
+        intercepts[k] = intercepts[k] if start is None else start
+    gamma, directions = start_inflation(
+        problem.outcome, weights[TRAINING], intercepts[MU], problem.settings.symmetric
+    )
+    # A held-out row on a bound without mass says nothing about when to stop.
+    for bound in np.flatnonzero(gamma[:2] == NO_MASS):
+        weights[HELD_OUT] *= 1 - problem.outcome[AT_LOWER + bound]
+
+    columns = np.concatenate([np.ones((2, n_rows)), *problem.forced])
+    counts = [1, 1, *map(len, problem.forced)]
+    size = len(columns)
+    model = Model(
+        outcome=problem.outcome,
+        weights=weights,
+        columns=columns,
+        parameters=np.array([MU, PHI, MU, PHI]).repeat(counts),
+        active=np.ones(size, bool),
+        gamma_directions=directions,
+        change=np.empty(n_rows),
+        scratch=np.zeros((N_GAMMAS + 2, max(size, N_GAMMAS))),
+        rows=np.empty((2, N_ROW_VALUES, n_rows)),
+        risk=np.zeros((2, 2)),
+        free=np.zeros((2, N_GAMMAS + size)),
+        steps=np.zeros((2, N_GAMMAS + size)),
+        inverse_information=np.zeros((2, size, size)),
+    )
+    model.free[0, :N_GAMMAS], model.free[0, N_GAMMAS : N_GAMMAS + 2] = gamma, intercepts
+    model.rows[0, PREDICTOR : PREDICTOR + 2] = problem.offsets + intercepts[:, None]
+    return model
+
+
+def _moment_estimates(problem: Problem, weights: np.ndarray) -> np.ndarray:
+    """η and ζ, close enough for Newton's method."""
+    inside = weights * ((problem.y > 0) & (problem.y < 1))
+    if not inside.any():
+        return np.zeros(2)
+    inside /= inside.sum()
+    mean = np.clip(inside @ problem.y, 1e-15, 1 - 1e-15)
+    variance = inside @ (problem.y - mean) ** 2
+    phi = np.clip(mean * (1 - mean) / (variance + 1e-300) - 1, 0.01, 1e12)
+    return np.array([logit(mean), np.log(phi)])
+
+
+def _new_effects(sample: Sample, grouping: Grouping, weights: np.ndarray) -> Effects:
+    """Random effects, with each row's likelihood weighted as in one copy of its group."""
+    copies = np.zeros((2, grouping.groups.max() + 1))
+    np.maximum.at(copies[0], grouping.groups, sample.training.astype(float))
+    np.maximum.at(copies[1], grouping.groups, sample.held_out.astype(float))
+    copies[1] *= copies[0] == 0
+    shares = np.where(copies[1, grouping.groups] > 0, weights[HELD_OUT], weights[TRAINING])
+    weights[LIKELIHOOD] = shares / np.maximum(copies.sum(axis=0), 1)[grouping.groups]
+    return new_effects(grouping.groups, grouping.covariates, copies)

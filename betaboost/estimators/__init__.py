@@ -1,0 +1,1 @@
+"""Two thin estimators over one base; their input checks, training, fitted model and saved form."""

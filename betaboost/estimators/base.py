@@ -1,0 +1,253 @@
+"""What the two estimators share: fitting, predicting, fitted attributes and pickling."""
+
+from collections.abc import Iterator
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.exceptions import NotFittedError
+from sklearn.utils import Tags
+
+from betaboost.estimators import persistence
+from betaboost.estimators.model import FittedModel, RandomEffects
+from betaboost.estimators.parameters import check, one_of
+from betaboost.estimators.predictor import Predictor
+from betaboost.estimators.preparation import prepare, read_data
+from betaboost.estimators.scoring import maddala_r2, observe
+from betaboost.estimators.summary import summarise
+from betaboost.estimators.training import train
+from betaboost.families.beta import MU, PARAMETERS
+from betaboost.families.distribution import PredictiveDistribution
+from betaboost.families.inflation import NO_MASS
+from betaboost.report import Report
+from betaboost.terms.linear import Linear
+
+
+def parameter_index(parameter: str) -> int:
+    check("parameter", parameter, one_of(*PARAMETERS))
+    return PARAMETERS.index(parameter)
+
+
+class BaseBetaBoost(RegressorMixin, BaseEstimator):
+    """All fitted state is one immutable object, which `fit` sets as its last act."""
+
+    formula: str | None
+    _model: FittedModel | None = None
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Fit the model.
+
+        Parameters
+        ----------
+        X : pandas or polars frame, or array
+            Numeric, text, boolean and categorical columns; cells may be empty.
+        y : array, optional
+            The outcome, within `bounds`. By default it is the formula's left side, taken from `X`.
+        sample_weight : array, optional
+            A weight of 2 counts as two copies of the row, and 0 leaves it out.
+        groups : array, optional
+            Rows of one group stay together when stopping is chosen. Under `re()` the default is
+            its grouping column.
+        """
+        params = self.get_params(deep=False)
+        prepared = prepare(params, read_data(params, X, y, sample_weight, groups))
+        self._model = train(type(self).__name__, params, prepared)
+        return self
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The expected outcome on the user's scale, with any mass on the bounds.
+
+        Under `re()`, a known group gets its own effects and a new group gets effects of zero.
+        """
+        return self.model_.predict(self.model_.table(X))
+
+    def staged_predict(self, X: Any) -> Iterator[np.ndarray]:
+        """`predict` after each iteration, from the first. Random effects are the final ones."""
+        return self.model_.staged_predict(self.model_.table(X))
+
+    def predict_params(self, X: Any) -> pd.DataFrame:
+        """`mu` (on the unit scale) and `phi`, with `p_lower` and `p_upper` if inflated."""
+        fitted = self.model_.conditional(self.model_.table(X))
+        params = {"mu": fitted.mu, "phi": fitted.phi}
+        if self.model_.inflated:
+            params["p_lower"], _, params["p_upper"] = fitted.masses
+        return pd.DataFrame(params, _index(X), copy=False)
+
+    def predict_distribution(self, X: Any) -> PredictiveDistribution:
+        """Each row's predictive distribution, on the user's scale."""
+        return self.model_.distribution(self.model_.table(X), self.model_.scale)
+
+    def predict_terms(self, X: Any, parameter: str = "mu") -> pd.DataFrame:
+        """Each term's contribution on the link scale.
+
+        With `coefficients(parameter)["Intercept"]` they sum to the predictor.
+        """
+        predictor, table, random = (
+            self._predictor(parameter),
+            self.model_.table(X),
+            self.model_.random,
+        )
+        effects, labels = predictor.effects(table), predictor.labels
+        if random and parameter == "mu":
+            effects, labels = (
+                np.vstack([effects, random.effects(table)]),
+                [*labels, *random.terms.labels],
+            )
+        return pd.DataFrame(effects.T, _index(X), labels, copy=False)
+
+    def coefficients(self, parameter: str = "mu") -> pd.Series:
+        """The intercept and the linear and categorical coefficients, in the columns' own units.
+
+        They are on the link scale: logit for `"mu"`, log for `"phi"`. Factors are compared with
+        their first level, and unselected terms are 0. Splines are in `predict_terms`.
+        """
+        return self._predictor(parameter).coefficients().rename(parameter)
+
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+        """Maddala's pseudo-R², against the intercept-only model of the training data."""
+        return maddala_r2(self.model_, observe(self.model_, X, y, sample_weight))
+
+    def summary(self) -> Report:
+        """The fit and its selected terms, as text that a notebook shows as tables."""
+        return summarise(self.model_)
+
+    @property
+    def model_(self) -> FittedModel:
+        """The fitted state behind the attributes. Its layout is not public."""
+        if self._model is None:
+            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
+        return self._model
+
+    def _predictor(self, parameter: str) -> Predictor:
+        return self.model_.predictors[parameter_index(parameter)]
+
+    @property
+    def n_features_in_(self) -> int:
+        """The number of columns of the training data."""
+        return len(self.model_.columns)
+
+    @property
+    def feature_names_in_(self) -> np.ndarray:
+        """Their names, if they all were text."""
+        if not self.model_.has_names:
+            raise AttributeError("feature_names_in_ exists only after fitting to named columns.")
+        return np.array(self.model_.columns, object)
+
+    @property
+    def n_estimators_(self) -> int | tuple[int, int]:
+        """The number of iterations of the fitted model."""
+        return self.model_.n_estimators
+
+    @property
+    def n_updates_(self) -> dict[str, int]:
+        """How many iterations updated `"mu"` and `"phi"`."""
+        return {name: self._predictor(name).n_updates for name in PARAMETERS}
+
+    @property
+    def selected_(self) -> dict[str, list[str]]:
+        """The columns with an effect on `"mu"` and on `"phi"`, forced ones included."""
+        chosen = {name: self._predictor(name).selected_columns for name in PARAMETERS}
+        return {name: [c for c in self.model_.columns if c in chosen[name]] for name in PARAMETERS}
+
+    @property
+    def deselection_(self) -> float:
+        """The share of the risk reduction below which terms were dropped."""
+        return self.model_.deselection
+
+    @property
+    def feature_importances_(self) -> np.ndarray:
+        """Each input column's share of the risk reduction by boosting; zeros if there was none."""
+        totals = dict.fromkeys(self.model_.columns, 0.0)
+        for predictor in self.model_.predictors:
+            used = np.flatnonzero(predictor.risk_reductions)
+            for index, (basis, term) in zip(used, predictor.terms(used), strict=True):
+                for name in basis.sources(term):
+                    totals[name] += predictor.risk_reductions[index] / len(basis.sources(term))
+        importances = np.fromiter(totals.values(), float)
+        return importances / (importances.sum() or 1.0)
+
+    @property
+    def train_risk_(self) -> np.ndarray:
+        """The negative log-likelihood of the training data after 0, 1, 2, ... iterations."""
+        return self.model_.train_risk
+
+    @property
+    def cv_risk_(self) -> np.ndarray | None:
+        """The mean held-out risk per row after 0, 1, 2, ... iterations; `None` without stopping."""
+        risks = self.model_.fold_risks
+        return None if risks is None else risks.mean(axis=0)
+
+    @property
+    def coef_(self) -> np.ndarray:
+        """The mean's coefficient for each input column, if all terms are numeric and linear."""
+        slopes = self._linear_coefficients().iloc[1:]
+        return slopes.reindex(self.model_.columns, fill_value=0.0).to_numpy()
+
+    @property
+    def intercept_(self) -> float:
+        """The intercept that goes with `coef_`."""
+        return float(self._linear_coefficients().iloc[0])
+
+    def _linear_coefficients(self) -> pd.Series:
+        mean, columns = self.model_.predictors[MU], set(self.model_.columns)
+        for basis, values in mean.fitted:
+            names = basis.named(values)[0]
+            unused_indicators = isinstance(basis, Linear) and not values.any()
+            if not unused_indicators and not (len(names) and columns.issuperset(names)):
+                raise AttributeError(
+                    "coef_ and intercept_ exist only if all terms are numeric and linear, which "
+                    f"{basis.labels[0]!r} is not. Use coefficients() or predict_terms()."
+                )
+        return mean.coefficients()
+
+    @property
+    def boundary_params_(self) -> dict[str, float]:
+        """`gamma_lower`, `gamma_upper` and `gamma_slope`; infinite for a bound without mass."""
+        if not self.model_.inflated:
+            raise AttributeError("boundary_params_ exists only for a model with mass on a bound.")
+        values = [g if g < NO_MASS else np.inf for g in self.model_.gammas[-1].tolist()]
+        return dict(zip(("gamma_lower", "gamma_upper", "gamma_slope"), values, strict=True))
+
+    @property
+    def random_effect_sd_(self) -> dict[str, float]:
+        """The standard deviation of each `re()` term."""
+        random = self._random_effects()
+        sds = np.sqrt(random.variances) / random.terms.scales
+        return dict(zip(random.terms.labels, sds.tolist(), strict=True))
+
+    @property
+    def random_effects_(self) -> pd.DataFrame:
+        """Each group's effects, with a column for each `re()` term."""
+        random = self._random_effects()
+        index = pd.Index(random.terms.identifiers, name=random.terms.group.label)
+        return pd.DataFrame(random.values / random.terms.scales, index, list(random.terms.labels))
+
+    def _random_effects(self) -> RandomEffects:
+        if self.model_.random is None:
+            raise AttributeError("Random effects exist only for a formula with re().")
+        return self.model_.random
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return self._model is not None
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        tags.target_tags.required = "~" not in str(self.formula)
+        return tags
+
+    def __getstate__(self) -> dict[str, Any]:
+        attributes = {name: value for name, value in vars(self).items() if name != "_model"}
+        return persistence.dump(attributes, self._model)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        attributes, model = persistence.load(state)
+        # A parameter that is newer than the pickle gets its default.
+        self.__dict__.update(vars(type(self)()) | attributes)
+        if model is not None:
+            self._model = model
+
+
+def _index(X: Any) -> pd.Index | None:
+    return X.index if isinstance(X, pd.DataFrame) else None

@@ -1,0 +1,104 @@
+"""Outcomes, weights and groups, checked against the table that they belong to."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.utils.validation import column_or_1d
+
+from betaboost.terms.formula import require_column
+from betaboost.terms.table import Table
+from betaboost.terms.variables import Variable
+
+
+def read_outcome(y: Any, written: Variable | None, table: Table) -> tuple[np.ndarray, str]:
+    """The outcome as finite floats, and what to call it in a message."""
+    name = getattr(y, "name", None) if y is not None or written is None else written.label
+    title = f"The outcome {name!r}" if isinstance(name, str) and name else "The outcome y"
+    if y is None:
+        if written is None:
+            raise ValueError(
+                "This call requires y to be passed, but the target y is None. Pass y, or name the "
+                'outcome in the formula, as in "score ~ age".'
+            )
+        for column in written.columns:
+            require_column(column, table)
+        y = written.numbers(table)
+    values = _numbers(y, title, table.n_rows, warn=True)
+    if not np.isfinite(values).all():
+        problem = "missing (NaN)" if np.isnan(values).any() else "infinite"
+        count = np.isnan(values).sum() or np.isinf(values).sum()
+        raise ValueError(
+            f"{title} is {problem} in {count} of {len(values)} rows. Drop those rows, for "
+            "instance with data.dropna(subset=...), or correct them."
+        )
+    return values, title
+
+
+def outcome_columns(y: Any, values: np.ndarray, written: Variable | None, table: Table) -> set[str]:
+    """Columns that would leak the outcome: the formula's, or the one that `y` was taken from."""
+    columns = set(written.columns if written else ())
+    name = y.columns[0] if hasattr(y, "columns") else getattr(y, "name", None)
+    in_table = isinstance(name, str) and name in table and table.is_numeric(name)
+    if in_table and np.array_equal(table.numbers(str(name)), values):
+        columns.add(str(name))
+    return columns
+
+
+def read_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
+    if sample_weight is None:
+        return np.ones(n_rows)
+    if np.isscalar(sample_weight):
+        sample_weight = np.full(n_rows, sample_weight)
+    weights = _numbers(sample_weight, "sample_weight", n_rows)
+    bad = ~(np.isfinite(weights) & (weights >= 0))
+    if bad.any():
+        raise ValueError(
+            f"sample_weight is negative, missing or infinite in {bad.sum()} rows, first in row "
+            f"{bad.argmax()}. Use weights of 0 or more; 0 leaves a row out."
+        )
+    if not weights.any():
+        raise ValueError("Every sample_weight is zero. Give some rows a positive weight.")
+    return weights
+
+
+def read_groups(groups: Any, n_rows: int) -> np.ndarray:
+    """Codes from 0 on, in the order of the sorted groups."""
+    codes, _ = pd.factorize(_vector(groups, "groups", n_rows), sort=True)
+    if (codes < 0).any():
+        raise ValueError(
+            f"groups is missing in {(codes < 0).sum()} rows. Fill in their groups, or give each "
+            "an identifier of its own."
+        )
+    return codes
+
+
+def _vector(values: Any, title: str, n_rows: int, warn: bool = False) -> np.ndarray:
+    array = np.asarray(values)
+    if np.ma.is_masked(values):
+        array = values.astype(float).filled(np.nan)
+    if array.ndim == 2 and array.shape[1] == 1:
+        array = column_or_1d(array, warn=warn)
+    if array.shape != (n_rows,):
+        raise ValueError(
+            f"{title} has the shape {array.shape}, but X has {n_rows} rows. Pass one value per row."
+        )
+    return array
+
+
+def _numbers(values: Any, title: str, n_rows: int, warn: bool = False) -> np.ndarray:
+    array = _vector(values, title, n_rows, warn)
+    if array.dtype.kind in "fiub":
+        return array.astype(float)
+    if array.dtype.kind == "c":
+        raise ValueError(f"Complex data not supported. {title} must hold real numbers.")
+    present = ~pd.isna(array)
+    text = [value for value in array[present].tolist() if not hasattr(value, "__float__")]
+    if text or array.dtype.kind in "mM":
+        unreadable = np.isnan(pd.to_numeric([str(value) for value in text], errors="coerce"))
+        example = text[unreadable.argmax()] if text else array[0]
+        raise ValueError(
+            f"{title} holds text or dates, such as {example!r}, and must be numeric. Clean it and "
+            "convert it with pandas.to_numeric, or read the file with decimal= or na_values=."
+        )
+    return np.where(present, array, np.nan).astype(float)

@@ -1,0 +1,71 @@
+"""Extended boosted beta regression."""
+
+from typing import Any
+
+from betaboost.estimators.base import BaseBetaBoost
+
+
+class BetaBoostLSS(BaseBetaBoost):
+    """Beta regression that boosts both the mean and the precision.
+
+    It takes all the parameters of `BetaBoostRegressor`, and these.
+
+    Parameters
+    ----------
+    phi_formula : str, optional
+        The precision's terms. By default they are the mean's candidate terms, without its forced
+        terms, offsets and random effects. `"1"` is a constant.
+    method : {"noncyclic", "cyclic"}
+        In each iteration, update the parameter that gains more, or both in turn.
+    n_estimators : int, pair of int or "cv"
+        The cyclic method takes a pair: the updates of the mean and of the precision.
+    learning_rate : float or pair of float
+        A pair is for the mean and the precision.
+    start_phi : float, optional
+        The starting precision. By default, that of the intercept-only model.
+    """
+
+    __module__ = "betaboost"  # Pickles name the class by its public path.
+
+    def __init__(
+        self,
+        formula: str | None = None,
+        phi_formula: str | None = None,
+        *,
+        effects: str = "linear",
+        bounds: tuple[float, float] = (0, 1),
+        boundary: str = "auto",
+        resolution: float | None = None,
+        n_estimators: int | tuple[int, int] | str = "cv",
+        max_estimators: int = 20_000,
+        cv: Any = 5,
+        learning_rate: float | tuple[float, float] = 0.1,
+        step: str = "optimal",
+        learners: str = "balanced",
+        deselection: float | str = "auto",
+        method: str = "noncyclic",
+        start_mu: float | None = None,
+        start_phi: float | None = None,
+        n_jobs: int | None = None,
+        random_state: Any = 0,
+        verbose: int = 0,
+    ) -> None:
+        self.formula = formula
+        self.phi_formula = phi_formula
+        self.effects = effects
+        self.bounds = bounds
+        self.boundary = boundary
+        self.resolution = resolution
+        self.n_estimators = n_estimators
+        self.max_estimators = max_estimators
+        self.cv = cv
+        self.learning_rate = learning_rate
+        self.step = step
+        self.learners = learners
+        self.deselection = deselection
+        self.method = method
+        self.start_mu = start_mu
+        self.start_phi = start_phi
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.verbose = verbose

@@ -1,0 +1,83 @@
+"""The engine's updates, translated into coefficients in the user's units."""
+
+import numpy as np
+
+from betaboost.engine.run import Run
+from betaboost.engine.state import N_GAMMAS
+from betaboost.estimators.predictor import Predictor
+from betaboost.estimators.preparation import Prepared
+from betaboost.terms.basis import Basis
+from betaboost.terms.catalogue import Catalogue
+
+
+def read_path(prepared: Prepared, run: Run, parameter: int) -> Predictor:
+    catalogue, updates, ends = prepared.catalogue, run.updates, run.ends
+    bases = catalogue.bases[parameter]
+    first_slot = _firsts(bases, [basis.size for basis in bases])
+    n_terms = [len(basis.labels) for basis in bases]
+    first_term = _firsts(bases, n_terms)
+    iteration_of = ends.searchsorted(np.arange(len(updates.learners)))
+    gains = -np.diff(updates.risk[:, 0], prepend=updates.risk[0, 0])
+    risk_reductions, update_counts = np.zeros(sum(n_terms)), np.zeros(sum(n_terms), int)
+    constants = np.diff(updates.free[:, N_GAMMAS + parameter], prepend=0.0)
+    entries = [(np.empty(0, int), np.empty(0, int), np.empty(0))]
+
+    def record(basis: Basis, slot: int, rows: np.ndarray, changes: np.ndarray) -> None:
+        """These updates changed the basis's coefficients from `slot` on."""
+        constants[rows] += changes @ basis.intercept_shift()[slot : slot + changes.shape[1]]
+        which, slots = np.nonzero(changes)
+        entries.append(
+            (iteration_of[rows[which]], first_slot[basis] + slot + slots, changes[which, slots])
+        )
+
+    mine = updates.parameters == parameter
+    for learner in np.unique(updates.learners[mine & (updates.learners >= 0)]).tolist():
+        rows = np.flatnonzero(mine & (updates.learners == learner))
+        constant, changes = _unscale(catalogue, learner, updates.fits[rows])
+        constants[rows] += constant
+        basis, term = catalogue.term_of(learner)
+        if basis is not None:
+            record(basis, term, rows, changes)
+            risk_reductions[first_term[basis] + term] += gains[rows].sum()
+            update_counts[first_term[basis] + term] += len(rows)
+
+    column = N_GAMMAS + 2 + parameter * len(prepared.problem.forced[0])
+    for forced in catalogue.products(parameter, "forced"):
+        path = (
+            updates.free[:, column : column + forced.size] * forced.standardised(prepared.table)[1]
+        )
+        record(forced, 0, np.arange(len(path)), np.diff(path, axis=0, prepend=0.0))
+        column += forced.size
+    for offset in catalogue.products(parameter, "offset"):
+        record(offset, 0, np.zeros(1, int), np.ones((1, 1)))
+
+    iterations, slots, changes = map(np.concatenate, zip(*entries, strict=True))
+    order = iterations.argsort(kind="stable")
+    return Predictor(
+        bases=bases,
+        intercepts=constants.cumsum()[ends],
+        iterations=iterations[order].astype(np.int32),
+        slots=slots[order].astype(np.int32),
+        changes=changes[order],
+        risk_reductions=risk_reductions.clip(min=0),
+        update_counts=update_counts,
+        n_updates=int(mine.sum()),
+    )
+
+
+def _firsts(bases: list[Basis], sizes: list[int]) -> dict[Basis, int]:
+    return dict(zip(bases, np.cumsum([0, *sizes]).tolist(), strict=False))
+
+
+def _unscale(catalogue: Catalogue, learner: int, fits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The constant and the term's coefficients of each of one learner's fits."""
+    design, constants = catalogue.design, fits[:, 0]
+    _, transform, first = catalogue.origins[catalogue.origin_of[learner]]
+    if learner < len(design.lines):
+        line = design.lines[learner]
+        changes = fits[:, 1:2] * line["scale"]
+        constants = constants - changes[:, 0] * line["centre"]
+        transform = None if transform is None else transform[learner - first, None]
+    else:
+        changes = fits[:, 1 : 1 + design.blocks[learner - len(design.lines)]["size"]]
+    return constants, changes if transform is None else changes @ transform

@@ -1,0 +1,144 @@
+"""From an estimator's arguments and data to the problem that the engine solves."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from betaboost.engine.problem import Problem
+from betaboost.estimators.inputs import outcome_columns, read_groups, read_outcome, read_weights
+from betaboost.estimators.parameters import check_parameters, count_steps, engine_settings
+from betaboost.families.beta import MU, PHI
+from betaboost.families.scale import Scale
+from betaboost.terms.catalogue import Catalogue, build_catalogue
+from betaboost.terms.formula import parse
+from betaboost.terms.random import RandomTerms, fit_random
+from betaboost.terms.specs import Term, Terms, columns_of
+from betaboost.terms.table import Table
+from betaboost.terms.variables import Variable
+
+
+@dataclass(frozen=True)
+class Data:
+    """The checked input of a fit, with every row."""
+
+    table: Table
+    y: np.ndarray  # On the user's scale.
+    title: str
+    outcome: Variable | None
+    weights: np.ndarray
+    groups: np.ndarray | None  # As given, or else those of the random effects.
+    terms: tuple[Terms, Terms]
+
+    @property
+    def random_terms(self) -> list[Term]:
+        return _random(self.terms[MU])
+
+    def columns(self, *roles: str) -> set[str]:
+        return columns_of(self.terms[MU] + self.terms[PHI], *roles)
+
+
+@dataclass(frozen=True)
+class Prepared:
+    data: Data
+    kept: np.ndarray  # Rows of positive weight. The others have no say, not even in the knots.
+    table: Table  # Of those rows.
+    scale: Scale
+    catalogue: Catalogue
+    random: RandomTerms | None
+    problem: Problem
+
+
+def read_data(params: Mapping[str, Any], X: Any, y: Any, sample_weight: Any, groups: Any) -> Data:
+    check_parameters(params)
+    # The regressor is the model whose precision has no terms.
+    formula, phi_text = parse(params["formula"]), params.get("phi_formula", "1")
+    phi_formula = parse(phi_text)
+    outcome = formula.outcome or phi_formula.outcome
+    if phi_formula.outcome not in (None, outcome):
+        raise ValueError(
+            "formula and phi_formula name different outcomes. Name it in formula only."
+        )
+    table = Table(X)
+    values, title = read_outcome(y, outcome, table)
+    leaks = outcome_columns(y, values, outcome, table)
+
+    mean = formula.terms(table, leaks)
+    if phi_text is None:
+        precision = [term for term in mean if isinstance(term, str) or term.role == "candidate"]
+    else:
+        grouping = {name for term in _random(mean) for name in term.variables[0].columns}
+        precision = [term for term in phi_formula.terms(table, leaks) if term not in grouping]
+    if _random(precision):
+        raise ValueError(
+            "Random effects belong to the mean. Move re() from phi_formula to formula."
+        )
+
+    codes = None if groups is None else read_groups(groups, table.n_rows)
+    if codes is None and _random(mean):
+        codes = _random(mean)[0].variables[0].categories(table).codes
+    weights = read_weights(sample_weight, table.n_rows)
+    return Data(table, values, title, outcome, weights, codes, (mean, precision))
+
+
+def prepare(params: Mapping[str, Any], data: Data) -> Prepared:
+    kept = np.flatnonzero(data.weights)
+    table = data.table if len(kept) == data.table.n_rows else data.table.take(kept)
+    weights = data.weights[kept]
+    scale = _scale(params, weights.sum())
+    y = scale.squeeze(scale.to_unit(data.y, data.title)[kept])
+    _check_variation(y, data.title)
+
+    random = fit_random(data.random_terms, table, weights) if data.random_terms else None
+    balanced = params["learners"] == "balanced"
+    catalogue = build_catalogue(data.terms, table, weights, balanced, params["effects"] == "smooth")
+    forced, offsets = [], np.zeros((2, len(kept)))
+    for k in (MU, PHI):
+        columns = [term.standardised(table)[0] for term in catalogue.products(k, "forced")]
+        forced.append(np.concatenate([np.empty((0, len(kept))), *columns]))
+        for term in catalogue.products(k, "offset"):
+            offsets[k] += term.columns(table)[0]
+    # mboost boosts its intercepts, unless nothing else is boosted or something else is refitted.
+    free = [balanced or not len(catalogue.candidates[k]) or len(forced[k]) > 0 for k in (MU, PHI)]
+    problem = Problem(
+        y=y,
+        weights=weights,
+        design=catalogue.design,
+        candidates=catalogue.candidates,
+        forced=(forced[MU], forced[PHI]),
+        offsets=offsets,
+        grouping=random.grouping(table) if random else None,
+        settings=engine_settings(params, (free[MU] or random is not None, free[PHI])),
+    )
+    return Prepared(data, kept, table, scale, catalogue, random, problem)
+
+
+def _random(terms: Terms) -> list[Term]:
+    return [term for term in terms if isinstance(term, Term) and term.role == "random"]
+
+
+def _scale(params: Mapping[str, Any], n: float) -> Scale:
+    margin = 0.0
+    if params["boundary"] == "squeeze":
+        if n < 2:
+            raise ValueError(
+                f'boundary="squeeze" takes the sum of the weights, {n:g}, as the sample size, and '
+                "needs at least 2. Scale sample_weight to a mean of 1."
+            )
+        margin = 0.5 / (n - 1)
+    return Scale(
+        float(params["bounds"][0]), float(params["bounds"][1]), count_steps(params), margin
+    )
+
+
+def _check_variation(y: np.ndarray, title: str) -> None:
+    if len(y) == 1:
+        raise ValueError("Cannot fit to 1 sample. Pass more rows with a positive weight.")
+    if y.min() == y.max():
+        raise ValueError(f"{title} is constant, so there is nothing to model. Check the column.")
+    if not ((y > 0) & (y < 1)).any():
+        raise ValueError(
+            f"{title} lies on a bound in every row, so it is binary. Use a classifier, or check "
+            "bounds=."
+        )

@@ -1,0 +1,96 @@
+"""Classical boosted beta regression."""
+
+from typing import Any
+
+import numpy as np
+
+from betaboost.estimators.base import BaseBetaBoost
+from betaboost.families.beta import MAX_ZETA, PHI
+
+
+class BetaBoostRegressor(BaseBetaBoost):
+    """Beta regression that boosts the mean and estimates one precision.
+
+    Parameters
+    ----------
+    formula : str, optional
+        Terms such as `"s(age) + sex"`, with or without `outcome ~`. By default, every column.
+    effects : {"linear", "smooth"}
+        How numeric columns enter under `formula=None` or `.`. With `"smooth"`, those with at least
+        10 distinct values get a spline.
+    bounds : pair of float
+        The ends of the outcome's scale. They are never guessed from the data.
+    boundary : {"auto", "inflated", "symmetric", "squeeze"}
+        The model for outcomes on a bound. `"inflated"` gives each bound that occurs a probability
+        of its own, and `"auto"` does so if any occurs. `"symmetric"` ties the two bounds'
+        parameters. `"squeeze"` moves all outcomes slightly inwards instead.
+    resolution : float, optional
+        The step of a discrete score, such as 1. Predictive distributions are then discrete.
+    n_estimators : int or "cv"
+        The number of iterations. `"cv"` chooses it by held-out risk.
+    max_estimators : int
+        The cap for `"cv"`, which otherwise runs until the held-out risk has turned or levelled.
+    cv : int, splitter, list of splits or "bootstrap"
+        A number gives shuffled folds, and `"bootstrap"` 25 draws. Both keep groups together.
+    learning_rate : float
+        The share of each step that is taken.
+    step : {"optimal", "fixed", "mad", "l2"}
+        `"optimal"` scales each step to the likelihood's curvature. The others are R's.
+    learners : {"balanced", "mboost"}
+        `"balanced"` learners have one degree of freedom each. `"mboost"` gives R's.
+    deselection : float or "auto"
+        Terms under this share of the risk reduction are dropped, and boosting is run again.
+        `"auto"` chooses the share by held-out risk, and is 0 if `n_estimators` is a number.
+    start_mu : float, optional
+        The starting mean on the unit scale. By default, that of the intercept-only model.
+    n_jobs : int, optional
+        The number of threads. Results do not depend on it.
+    random_state : int, RandomState or None
+        Seeds the folds.
+    verbose : int
+        1 shows a progress bar.
+    """
+
+    __module__ = "betaboost"  # Pickles name the class by its public path.
+
+    def __init__(
+        self,
+        formula: str | None = None,
+        *,
+        effects: str = "linear",
+        bounds: tuple[float, float] = (0, 1),
+        boundary: str = "auto",
+        resolution: float | None = None,
+        n_estimators: int | str = "cv",
+        max_estimators: int = 20_000,
+        cv: Any = 5,
+        learning_rate: float = 0.1,
+        step: str = "optimal",
+        learners: str = "balanced",
+        deselection: float | str = "auto",
+        start_mu: float | None = None,
+        n_jobs: int | None = None,
+        random_state: Any = 0,
+        verbose: int = 0,
+    ) -> None:
+        self.formula = formula
+        self.effects = effects
+        self.bounds = bounds
+        self.boundary = boundary
+        self.resolution = resolution
+        self.n_estimators = n_estimators
+        self.max_estimators = max_estimators
+        self.cv = cv
+        self.learning_rate = learning_rate
+        self.step = step
+        self.learners = learners
+        self.deselection = deselection
+        self.start_mu = start_mu
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.verbose = verbose
+
+    @property
+    def phi_(self) -> float:
+        """The precision: its maximum likelihood value, given the fitted mean."""
+        return float(np.exp(min(self.model_.predictors[PHI].intercepts[-1], MAX_ZETA)))

@@ -1,0 +1,55 @@
+"""The `cv` argument as row counts: how often each row trains, and how often it is held out."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from sklearn.utils import check_random_state
+
+from betaboost.estimators.parameters import is_count
+
+_BOOTSTRAP_DRAWS = 25
+
+Split = tuple[np.ndarray, np.ndarray]
+
+
+def make_splits(
+    cv: Any, X: Any, y: np.ndarray, groups: np.ndarray | None, kept: np.ndarray, random_state: Any
+) -> list[Split]:
+    """Counts for the rows `kept`, which are those with a positive weight."""
+    if is_count(cv) or isinstance(cv, str):
+        units = np.unique(kept if groups is None else groups[kept], return_inverse=True)[1]
+        drawn = _draw(cv, units.max() + 1, check_random_state(random_state))
+        splits = [(training[units], held_out[units]) for training, held_out in drawn]
+    else:
+        pairs = cv.split(X, y, groups) if hasattr(cv, "split") else cv
+        splits = [(_count(a, len(y))[kept], _count(b, len(y))[kept]) for a, b in pairs]
+    usable = [(a.astype(np.int32), b.astype(np.int32)) for a, b in splits if a.any() and b.any()]
+    if not usable:
+        raise ValueError(
+            "cv gives no split with both training and held-out rows. Stopping needs at least two "
+            "groups, and a generator of splits works only once: pass a list, or set n_estimators."
+        )
+    return usable
+
+
+def _draw(cv: int | str, n_units: int, rng: np.random.RandomState) -> Iterator[Split]:
+    if isinstance(cv, str):
+        for _ in range(_BOOTSTRAP_DRAWS):
+            counts = np.bincount(rng.randint(n_units, size=n_units), minlength=n_units)
+            yield counts, counts == 0
+    else:
+        folds = rng.permutation(n_units) % cv
+        yield from ((folds != fold, folds == fold) for fold in range(min(cv, n_units)))
+
+
+def _count(rows: Any, n_rows: int) -> np.ndarray:
+    try:
+        return np.bincount(
+            np.arange(n_rows)[np.asarray(rows) if len(rows) else []], minlength=n_rows
+        )
+    except (IndexError, TypeError):
+        raise ValueError(
+            f"A split in cv does not index the {n_rows} rows of X. Give each split as two arrays "
+            "of row positions."
+        ) from None

@@ -1,0 +1,86 @@
+"""The summary of a fitted model."""
+
+import numpy as np
+import pandas as pd
+
+from betaboost.estimators.model import FittedModel
+from betaboost.estimators.predictor import Predictor
+from betaboost.estimators.scoring import r2_from_gain
+from betaboost.families.beta import MU, PHI
+from betaboost.families.inflation import NO_MASS
+from betaboost.report import Report, make_report
+from betaboost.terms.product import Product
+from betaboost.terms.smooth import Smooth
+
+_MOST_LEVELS_SHOWN = 30
+
+
+def summarise(model: FittedModel) -> Report:
+    scale, random = model.scale, model.random
+    facts = {
+        "Rows": f"{model.n_rows:,}",
+        "Scale": f"{scale.lower:g} to {scale.upper:g}",
+        "Family": "inflated beta"
+        if model.inflated
+        else "squeezed beta"
+        if scale.margin
+        else "beta",
+        "Iterations": str(model.n_estimators),
+        "Log-likelihood": f"{-model.train_risk[-1]:.2f}",
+    }
+    if scale.n_steps:
+        facts["Scale"] += f", in steps of {scale.width / scale.n_steps:g}"
+    if model.fold_risks is not None:
+        facts["Iterations"] += f", chosen on {len(model.fold_risks)} held-out splits"
+    if model.deselection:
+        facts["Deselected"] = f"terms under {model.deselection:.2%} of the risk reduction"
+    r2 = r2_from_gain((model.null_risk - model.train_risk[-1]) / model.total_weight)
+    facts["Pseudo-R² (training)"] = f"{r2:.3f}"
+    if model.inflated:
+        shown = [f"{g:.3f}" if g < NO_MASS else "no mass" for g in model.gammas[-1]]
+        facts["γ lower, upper, slope"] = ", ".join(shown)
+
+    total = sum(predictor.risk_reductions.sum() for predictor in model.predictors) or 1.0
+    tables = {}
+    for k, title in ((MU, "Mean, on the logit scale"), (PHI, "Precision, on the log scale")):
+        predictor = model.predictors[k]
+        if k == PHI and not predictor.bases:
+            facts["Precision φ"] = f"{np.exp(predictor.intercepts[-1]):.5g}"
+            continue
+        count = sum(len(basis.labels) for basis, _ in predictor.selected)
+        tables[f"{title}: {count} of {len(predictor.update_counts)} terms"] = _terms(
+            predictor, total
+        )
+    if random:
+        sds = [f"{sd:.4g}" for sd in np.sqrt(random.variances) / random.terms.scales]
+        tables[f"Random effects: {len(random.values):,} groups"] = pd.DataFrame(
+            {"term": random.terms.labels, "standard deviation": sds}
+        )
+    return make_report(model.estimator_name, facts, tables)
+
+
+def _terms(predictor: Predictor, total_reduction: float) -> pd.DataFrame:
+    coefficients = predictor.coefficients()
+    rows, first = [["Intercept", f"{coefficients.iloc[0]:.4g}", "", ""]], 0
+    for basis, values in predictor.fitted:
+        labels, names = basis.labels, list(basis.named(values)[0])
+        for term in np.flatnonzero(values if len(labels) > 1 else [values.any()]).tolist():
+            share = predictor.risk_reductions[first + term] / total_reduction
+            credit = [f"{share:.1%}", str(predictor.update_counts[first + term])]
+            if isinstance(basis, Product) and basis.role != "candidate":
+                credit = [basis.role, ""]
+            own = [labels[term]] if len(labels) > 1 else names
+            if not own or len(own) > _MOST_LEVELS_SHOWN:
+                kind = (
+                    "spline" if isinstance(basis, Smooth) else f"{len(own)} values" if own else "1"
+                )
+                rows.append([labels[term], kind, *credit])
+                continue
+            shown = {row[0] for row in rows} if isinstance(basis, Product) else ()
+            own = [name for name in own if name not in shown]
+            for name in own:
+                rows.append(
+                    [name, f"{coefficients[name]:.4g}", *(credit if name == own[-1] else ["", ""])]
+                )
+        first += len(labels)
+    return pd.DataFrame(rows, columns=["term", "coefficient", "importance", "updates"])

@@ -1,0 +1,1 @@
+"""The beta and inflated beta families: likelihood, scores and predictive distributions."""

@@ -1,0 +1,60 @@
+"""The outcome's scale: its bounds and steps, and the map to the unit interval."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+_GRID_TOLERANCE = 1e-3  # In steps. It lets 33.33 stand for 100 / 3.
+
+
+@dataclass(frozen=True)
+class Scale:
+    lower: float
+    upper: float
+    #: The number of steps between the bounds, if the score is discrete.
+    n_steps: int | None
+    #: How far beyond each bound the beta distribution reaches, as a share of the width.
+    margin: float = 0.0
+
+    @property
+    def width(self) -> float:
+        return self.upper - self.lower
+
+    def to_unit(self, y: np.ndarray, name: str) -> np.ndarray:
+        """Check observed outcomes, and map the bounds to 0 and 1."""
+        unit = (y - self.lower) / self.width
+        outside = (unit < -1e-12) | (unit > 1 + 1e-12)
+        if outside.any():
+            raise ValueError(
+                f"{name} has {outside.sum()} of {len(y)} values outside "
+                f"bounds=({self.lower:g}, {self.upper:g}): it runs from {y.min():g} to "
+                f"{y.max():g}. Pass the ends of its scale as bounds=(lower, upper), and check "
+                "for codes that stand for missing values."
+            )
+        if self.n_steps is None:
+            return unit.clip(0, 1)
+        steps, on_grid = self.steps(unit)
+        if not on_grid.all():
+            raise ValueError(
+                f"{name} has {(~on_grid).sum()} values off the grid of "
+                f"resolution={self.width / self.n_steps:g}, such as {y[~on_grid][0]:g}. "
+                "Pass the score's true step, or resolution=None if it is continuous."
+            )
+        return steps / self.n_steps
+
+    def steps(self, unit: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The nearest step of a discrete scale, and whether the value lies on it."""
+        exact = unit * (self.n_steps or 1)
+        return np.rint(exact), np.abs(exact - np.rint(exact)) <= _GRID_TOLERANCE
+
+    def steps_up_to(self, unit: np.ndarray) -> np.ndarray:
+        return np.floor(unit * (self.n_steps or 1) + _GRID_TOLERANCE)
+
+    def squeeze(self, unit: np.ndarray) -> np.ndarray:
+        return (unit + self.margin) / (1 + 2 * self.margin)
+
+    def unsqueeze(self, squeezed: np.ndarray) -> np.ndarray:
+        return np.clip(squeezed * (1 + 2 * self.margin) - self.margin, 0, 1)
+
+    def from_unit(self, unit: np.ndarray) -> np.ndarray:
+        return np.where(unit >= 1, self.upper, self.lower + self.width * unit)

@@ -1,0 +1,159 @@
+"""What a bootstrap study found."""
+
+from collections import Counter
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from betaboost.estimators.base import BaseBetaBoost, parameter_index
+from betaboost.estimators.parameters import check, is_number
+from betaboost.estimators.predictor import Predictor
+from betaboost.families.beta import PARAMETERS
+from betaboost.inference.effects import EffectGrid, factors_of
+from betaboost.report import Report, make_report
+from betaboost.terms.table import Table
+
+_MOST_COLUMNS_SHOWN = 60
+
+
+class Resample(NamedTuple):
+    predictors: tuple[Predictor, Predictor]
+    n_estimators: int
+    oob_r2: float
+    lost_levels: dict[str, set[str]]  # By factor: those that were not drawn.
+
+
+def draw_counts(seed: int, units: np.ndarray) -> np.ndarray:
+    n_units = units.max() + 1
+    return np.bincount(np.random.default_rng(seed).integers(n_units, size=n_units), None, n_units)[
+        units
+    ]
+
+
+def levels_of(predictors: Iterable[Predictor]) -> dict[str, tuple[str, ...]]:
+    bases = (basis for predictor in predictors for basis in predictor.bases)
+    return {v.label: v.levels or () for basis in bases for v in factors_of(basis)}
+
+
+class BootstrapResult:
+    """The result of `bootstrap_selection`. Series and frames are indexed by resample.
+
+    Attributes
+    ----------
+    selection_rates : DataFrame
+        For each candidate column, the share of resamples that selected it for `mu` and for `phi`.
+    oob_r2 : Series
+        Maddala's pseudo-R² on the rows that a resample left out.
+    n_estimators : Series
+        The stopping iterations.
+    model_sizes : DataFrame
+        The number of columns selected for `mu` and for `phi`.
+    failures : dict
+        The error of each resample that could not be fitted. The figures leave those out.
+    estimator : BetaBoostRegressor or BetaBoostLSS
+        The fit to all rows.
+    """
+
+    def __init__(
+        self,
+        estimator: BaseBetaBoost,
+        table: Table,
+        units: np.ndarray,
+        seeds: list[int],
+        outcomes: list[Resample | str],
+    ) -> None:
+        self.estimator, self.table, self._units, self._seeds = estimator, table, units, seeds
+        self.failures = {i: error for i, error in enumerate(outcomes) if isinstance(error, str)}
+        self._resamples = [outcome for outcome in outcomes if isinstance(outcome, Resample)]
+        index = pd.RangeIndex(len(outcomes), name="resample").drop(list(self.failures))
+        self.oob_r2 = pd.Series([r.oob_r2 for r in self._resamples], index, float, "oob_r2")
+        stops = [r.n_estimators for r in self._resamples]
+        self.n_estimators = pd.Series(stops, index, int, "n_estimators")
+
+        chosen = {
+            name: [r.predictors[k].selected_columns for r in self._resamples]
+            for k, name in enumerate(PARAMETERS)
+        }
+        self.model_sizes = pd.DataFrame({k: list(map(len, v)) for k, v in chosen.items()}, index)
+        counts = {k: Counter(name for names in v for name in names) for k, v in chosen.items()}
+        # A pipeline can offer a resample columns that it does not offer the whole data.
+        extra = sorted(name for counter in counts.values() for name in counter)
+        columns = list(dict.fromkeys([*estimator.model_.candidate_columns, *extra]))
+        rates = {k: [counter[name] for name in columns] for k, counter in counts.items()}
+        self.selection_rates = pd.DataFrame(rates, columns) / max(len(index), 1)
+
+    def in_bag(self, resample: int) -> np.ndarray:
+        """How often each row was drawn, for comparing another method on the same resamples."""
+        return draw_counts(self._seeds[resample], self._units)
+
+    def effect_band(self, term: str, parameter: str = "mu", level: float = 0.95) -> pd.DataFrame:
+        """A term's effect on the link scale, centred on the data, with a pointwise band.
+
+        `term` is a column, or a term as the formula writes it. The frame is indexed by values of
+        the term's columns. It has the `estimate` from all rows and the resamples' percentiles
+        `lower` and `upper`; a resample that did not select the term counts as zero.
+        """
+        k, predictors = parameter_index(parameter), self.estimator.model_.predictors
+        grid = EffectGrid(predictors, term, self.table)
+        curves = np.array([grid.effect(r.predictors[k]) for r in self._resamples])
+        lower, upper = np.quantile(curves, _tails(level), axis=0)
+        band = {"estimate": grid.effect(predictors[k]), "lower": lower, "upper": upper}
+        return pd.DataFrame(band, grid.index)
+
+    def coefficient_intervals(
+        self, parameter: str | None = None, level: float = 0.95
+    ) -> pd.DataFrame:
+        """Each coefficient's `estimate` from all rows, and the percentiles `lower` and `upper`.
+
+        The index is the parameter and the coefficient, or with `parameter` the coefficient alone.
+        Only `forced()` terms are free of shrinkage, so only theirs are confidence intervals.
+        """
+        if parameter is None:
+            frames = {name: self.coefficient_intervals(name, level) for name in PARAMETERS}
+            return pd.concat(frames, names=["parameter", "coefficient"])
+        k, estimate = parameter_index(parameter), self.estimator.coefficients(parameter)
+        draws = [r.predictors[k].coefficients() for r in self._resamples]
+        moved = estimate.index.intersection(list({name for draw in draws for name in draw.index}))
+        values = np.array([draw.reindex(moved, fill_value=0.0) for draw in draws])
+        levels = levels_of(self.estimator.model_.predictors)
+        for row, resample in zip(values, self._resamples, strict=True):
+            for factor, lost in resample.lost_levels.items():
+                row[_undefined(moved, factor, levels[factor], lost)] = np.nan
+        ends = pd.DataFrame(values, columns=moved).quantile(_tails(level)).T
+        ends = ends.set_axis(["lower", "upper"], axis=1).reindex(estimate.index, fill_value=0.0)
+        return pd.concat([estimate.rename("estimate"), ends], axis=1)
+
+    def summary(self) -> Report:
+        """The study's figures and the most often selected columns."""
+
+        def spread(values: pd.Series, digits: int) -> str:
+            low, median, high = values.quantile([0.025, 0.5, 0.975])
+            return f"{median:.{digits}f} (95% from {low:.{digits}f} to {high:.{digits}f})"
+
+        facts = {
+            "Resamples": f"{len(self._resamples):,} fitted, {len(self.failures):,} failed",
+            "Median out-of-bag pseudo-R²": spread(self.oob_r2, 3),
+            "Median iterations": spread(self.n_estimators, 0),
+            "Median columns in the mean": spread(self.model_sizes["mu"], 0),
+            "Median columns in the precision": spread(self.model_sizes["phi"], 0),
+        }
+        order = np.argsort(-self.selection_rates.max(axis=1).to_numpy(), kind="stable")
+        rates = self.selection_rates.iloc[order[:_MOST_COLUMNS_SHOWN]]
+        shown = rates.map("{:.1%}".format).rename_axis("column").reset_index()
+        heading = f"Selection rates: {len(rates)} of {len(order):,} columns"
+        return make_report("Bootstrap selection", facts, {heading: shown})
+
+
+def _tails(level: float) -> list[float]:
+    check("level", level, (lambda v: is_number(v) and 0 < v < 1, "between 0 and 1, such as 0.95"))
+    return [(1 - level) / 2, (1 + level) / 2]
+
+
+def _undefined(names: pd.Index, factor: str, levels: tuple[str, ...], lost: set[str]) -> list[bool]:
+    """Coefficients of levels that were not drawn, and all that refer to a lost first level."""
+    gone = levels if levels[0] in lost else lost
+    marks = [f":{factor}[{coding}{level}]:" for level in gone for coding in ("T.", "")]
+    marks += [":Intercept:"] * (levels[0] in lost)
+    return [any(mark in f":{name}:" for mark in marks) for name in names]

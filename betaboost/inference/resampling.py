@@ -1,0 +1,62 @@
+"""Many refits, spread over whatever workers joblib is configured with."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+import numpy as np
+import pandas as pd
+from joblib import Parallel, delayed, effective_n_jobs
+from sklearn.utils import check_random_state
+from tqdm.auto import tqdm
+
+from betaboost.terms.table import Table
+
+Result = TypeVar("Result")
+
+_LARGEST_BATCH = 10
+
+
+def draw_seeds(random_state: Any, count: int) -> list[int]:
+    """One per resample, so that no result depends on which worker ran it."""
+    return check_random_state(random_state).randint(2**31 - 1, size=count).tolist()
+
+
+def units_of(groups: np.ndarray | None, n_rows: int) -> np.ndarray:
+    """For each row, the number of what is resampled: its group, or the row itself."""
+    return np.arange(n_rows) if groups is None else np.unique(groups, return_inverse=True)[1]
+
+
+def settled_data(table: Table, columns: Sequence[str]) -> pd.DataFrame | np.ndarray:
+    """The table with its text as categories, so that no subset is judged anew as ambiguous."""
+    if isinstance(table.data, np.ndarray):
+        return table.data
+    frame = table.data.set_axis(table.names, axis=1)
+    text = [name for name in columns if not table.is_numeric(name)]
+    return frame.astype(dict.fromkeys(text, "category")) if text else frame
+
+
+def run_resamples(
+    task: Callable[..., Result],
+    seeds: list[int],
+    shared: tuple[Any, ...],
+    n_jobs: int | None,
+    title: str | None,
+) -> list[Result]:
+    """`task(seed, *shared)` for each seed, with a progress bar if it has a title.
+
+    `shared` travels once per batch at most: joblib maps large arrays into its worker processes,
+    and scatters them once over a Dask cluster.
+    """
+    size = int(np.clip(len(seeds) // (4 * effective_n_jobs(n_jobs)), 1, _LARGEST_BATCH))
+    batches = [seeds[start : start + size] for start in range(0, len(seeds), size)]
+    calls = (delayed(_run_batch)(task, batch, *shared) for batch in batches)
+    results: list[Result] = []
+    with tqdm(desc=title, total=len(seeds), unit=" resamples", disable=title is None) as bar:
+        for batch in Parallel(n_jobs, return_as="generator", batch_size=1)(calls):
+            results += batch
+            bar.update(len(batch))
+    return results
+
+
+def _run_batch(task: Callable[..., Result], seeds: list[int], *shared: Any) -> list[Result]:
+    return [task(seed, *shared) for seed in seeds]

@@ -1,0 +1,185 @@
+"""Stability selection with complementary pairs (Shah and Samworth 2013)."""
+
+from collections.abc import Mapping
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, MetaEstimatorMixin
+from sklearn.feature_selection import SelectorMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from betaboost.engine.problem import Sample
+from betaboost.engine.run import Run
+from betaboost.estimators.base import BaseBetaBoost
+from betaboost.estimators.parameters import check, count_from, one_of
+from betaboost.estimators.preparation import Data, prepare, read_data
+from betaboost.families.beta import MU, PARAMETERS, PHI
+from betaboost.inference.error_bounds import solve_error_bound
+from betaboost.inference.resampling import draw_seeds, run_resamples, settled_data, units_of
+from betaboost.terms.specs import columns_of
+from betaboost.terms.table import as_frame_or_array
+
+_STRETCH = 20  # Iterations between looks at how many columns have entered.
+
+
+class StabilitySelector(MetaEstimatorMixin, SelectorMixin, BaseEstimator):
+    """Keeps the columns that boosting picks early in most halves of the data.
+
+    Give two of `q`, `cutoff` and `pfer`; they fix the third.
+
+    Parameters
+    ----------
+    estimator : BetaBoostRegressor or BetaBoostLSS
+        It is boosted on each half until `q` columns have entered, so its stopping is not used.
+    q : int, optional
+        The number of columns that each half selects.
+    cutoff : float, optional
+        The share of halves, above 0.5, in which a column must be selected.
+    pfer : float, optional
+        The bound on the expected number of falsely selected columns.
+    parameter : {"both", "mu", "phi"}
+        Whose selections count. Under `"both"`, a column counts once if either selects it.
+    n_pairs : int
+        The number of splits into two halves.
+    assumption : {"unimodal", "none"}
+        `"unimodal"` is Shah and Samworth's tighter bound. `"none"` is q² / ((2 cutoff - 1) p).
+    n_jobs, random_state, verbose
+        As for `bootstrap_selection`.
+
+    Attributes
+    ----------
+    selection_rates_ : DataFrame
+        For each column, the share of halves that selected it for `mu`, `phi` and `either`.
+    subsample_sizes_ : array
+        How many columns each half selected.
+    q_, cutoff_, pfer_
+        The values used. `pfer_` is the bound that they achieve.
+    """
+
+    __module__ = "betaboost"  # Pickles name the class by its public path.
+
+    def __init__(
+        self,
+        estimator: BaseBetaBoost,
+        q: int | None = None,
+        cutoff: float | None = None,
+        pfer: float | None = None,
+        *,
+        parameter: str = "both",
+        n_pairs: int = 50,
+        assumption: str = "unimodal",
+        n_jobs: int | None = None,
+        random_state: Any = 0,
+        verbose: bool = False,
+    ) -> None:
+        self.estimator = estimator
+        self.q = q
+        self.cutoff = cutoff
+        self.pfer = pfer
+        self.parameter = parameter
+        self.n_pairs = n_pairs
+        self.assumption = assumption
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Select columns. Groups stay in one half. Forced columns are always kept."""
+        ours = "a BetaBoostRegressor or BetaBoostLSS; put other steps before the selector"
+        check("estimator", self.estimator, (lambda v: isinstance(v, BaseBetaBoost), ours))
+        check("parameter", self.parameter, one_of("both", *PARAMETERS))
+        check("assumption", self.assumption, one_of("unimodal", "none"))
+        check("n_pairs", self.n_pairs, count_from(2))
+        params = self.estimator.get_params()
+        data = read_data(params, X, y, sample_weight, groups)
+        prepare(params, data)  # Reports bad input once, for the whole table.
+
+        counted = {"both": [MU, PHI], "mu": [MU], "phi": [PHI]}[self.parameter]
+        forced = data.columns("forced")
+        candidates = columns_of([t for k in counted for t in data.terms[k]], "candidate") - forced
+        q, cutoff, pfer = solve_error_bound(
+            self.q, self.cutoff, self.pfer, len(candidates), self.n_pairs, self.assumption
+        )
+        table, units = data.table, units_of(data.groups, len(data.y))
+        used = data.columns()
+        outcome = pd.Series(data.y, name=getattr(y, "name", None))
+        shared = (params, settled_data(table, list(used)), outcome, data.weights, units, counted, q)
+        seeds, title = draw_seeds(self.random_state, self.n_pairs), "Stability selection"
+        pairs = run_resamples(_pair, seeds, shared, self.n_jobs, title if self.verbose else None)
+
+        halves = [half for pair in pairs for half in pair]
+        picks = {name: [h[k] for h in halves] for k, name in enumerate(PARAMETERS)}
+        picks["either"] = [half[MU] | half[PHI] for half in halves]
+        rates = pd.DataFrame({k: _rates(sets, table.names) for k, sets in picks.items()})
+        key = "either" if self.parameter == "both" else self.parameter
+        self.selection_rates_, self.q_, self.cutoff_, self.pfer_ = rates, q, cutoff, pfer
+        self.subsample_sizes_ = np.array([len(columns) for columns in picks[key]])
+        self.support_ = (rates[key] >= cutoff - 1e-12).to_numpy() | rates.index.isin(forced)
+        self.n_features_in_ = len(table.names)
+        self.__dict__.pop("feature_names_in_", None)
+        if table.has_names:
+            self.feature_names_in_ = np.array(table.names, object)
+        return self
+
+    def _get_support_mask(self) -> np.ndarray:
+        check_is_fitted(self)
+        return self.support_
+
+    def transform(self, X: Any) -> Any:
+        """The selected columns. A frame stays a frame, so that factors keep their dtypes."""
+        if hasattr(X, "columns") and hasattr(self, "feature_names_in_"):
+            return as_frame_or_array(X)[self.get_feature_names_out()]
+        return super().transform(X)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+
+def _rates(sets: list[set[str]], names: list[str]) -> pd.Series:
+    counts = pd.Series([name for columns in sets for name in columns], dtype=object).value_counts()
+    return counts.reindex(names, fill_value=0).rename_axis(None) / len(sets)
+
+
+def _pair(
+    seed: int,
+    params: Mapping[str, Any],
+    X: Any,
+    y: pd.Series,
+    weights: np.ndarray,
+    units: np.ndarray,
+    counted: list[int],
+    q: int,
+) -> list[list[set[str]]]:
+    order = np.random.default_rng(seed).permutation(units.max() + 1)
+    halves = (np.flatnonzero(order[units] // (len(order) // 2) == half) for half in (0, 1))
+    datas = (read_data(params, X.take(r, axis=0), y.take(r), weights[r], None) for r in halves)
+    return [_first_columns(params, data, counted, q) for data in datas]
+
+
+def _first_columns(
+    params: Mapping[str, Any], data: Data, counted: list[int], q: int
+) -> list[set[str]]:
+    """Each parameter's columns, up to the last update that keeps the counted ones within q."""
+    prepared = prepare(params, data)
+    forced = data.columns("forced")
+    run = Run(Sample.whole(prepared.problem), prepared.problem.candidates, keep_fits=False)
+    selected, entered, seen = [set[str](), set[str]()], set[str](), 1
+    while run.n_iterations < params["max_estimators"]:
+        updates = run.advance(_STRETCH + run.n_iterations // 4).updates
+        for k, learner in zip(updates.parameters[seen:], updates.learners[seen:], strict=True):
+            basis, term = prepared.catalogue.term_of(learner) if learner >= 0 else (None, 0)
+            columns = set(basis.sources(term)) - forced if basis else set()
+            if k in counted:
+                entered |= columns
+            if len(entered) <= q:
+                selected[k] |= columns
+            if len(entered) >= q:
+                return selected
+        if (updates.learners[seen:] < 0).all():
+            break
+        seen = len(updates.learners)
+    return selected

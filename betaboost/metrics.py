@@ -1,0 +1,54 @@
+"""Goodness of fit. Both functions also work as `scoring=`, and on pipelines and searches."""
+
+from typing import Any
+
+import numpy as np
+from scipy.special import logit
+
+from betaboost.estimators.parameters import check, one_of
+from betaboost.estimators.scoring import maddala_r2, observe
+from betaboost.estimators.wrappers import unwrap
+
+
+def pseudo_r2(
+    model: Any, X: Any, y: Any = None, kind: str = "maddala", *, sample_weight: Any = None
+) -> float:
+    """A pseudo-R² of a fitted model on these rows.
+
+    Parameters
+    ----------
+    kind : {"maddala", "link", "response"}
+        `"maddala"` is 1 - exp(2 (ℓ₀ - ℓ₁) / n), against the intercept-only model of the training
+        data. `"link"` is the squared correlation of the mean's predictor with logit y, over the
+        rows that are not on a bound. `"response"` is that of the prediction with y.
+    """
+    check("kind", kind, one_of("maddala", "link", "response"))
+    estimator, X = unwrap(model, X)
+    fitted = estimator.model_
+    table, unit, weights = observed = observe(fitted, X, y, sample_weight)
+    if kind == "maddala":
+        return maddala_r2(fitted, observed)
+    if kind == "response":
+        return _squared_correlation(fitted.predict(table), unit, weights)
+    unit = fitted.scale.squeeze(unit)
+    inside = (unit > 0) & (unit < 1)
+    return _squared_correlation(fitted.eta(table)[inside], logit(unit[inside]), weights[inside])
+
+
+def log_likelihood_score(model: Any, X: Any, y: Any = None, *, sample_weight: Any = None) -> float:
+    """The mean log-likelihood per row, of the outcome on the unit scale.
+
+    A discrete score counts with its probability. An outcome on a bound that training never showed
+    counts as if half a training row had been there, so the score is always finite.
+    """
+    estimator, X = unwrap(model, X)
+    table, unit, weights = observe(estimator.model_, X, y, sample_weight)
+    return float(np.average(estimator.model_.log_likelihoods(table, unit), weights=weights))
+
+
+def _squared_correlation(a: np.ndarray, b: np.ndarray, weights: np.ndarray) -> float:
+    a, b, weights = a[weights > 0], b[weights > 0], weights[weights > 0]
+    if not len(a) or not np.ptp(a) or not np.ptp(b):
+        return 0.0
+    covariance = np.cov(a, b, aweights=weights, ddof=0)
+    return float(covariance[0, 1] ** 2 / (covariance[0, 0] * covariance[1, 1]))

@@ -1,0 +1,1 @@
+"""From a table and formula text, through term specifications, to fitted bases and learners."""

@@ -1,0 +1,78 @@
+"""What every fitted term can do, and the choice of learners that it offers."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from betaboost.terms.table import Table
+
+
+class Style(NamedTuple):
+    """Balanced learners have one degree of freedom each; the others are mboost's."""
+
+    balanced: bool
+    #: mboost gives each learner a constant of its own if any term is a spline.
+    with_constant: bool
+
+
+class Basis(ABC):
+    """The columns of one term, or of a run of plain numeric terms. It holds no training rows."""
+
+    @property
+    @abstractmethod
+    def labels(self) -> Sequence[str]:
+        """One per term. If there are several, each has one coefficient."""
+
+    @abstractmethod
+    def sources(self, term: int) -> tuple[str, ...]:
+        """The input columns that a term reads."""
+
+    @property
+    @abstractmethod
+    def size(self) -> int:
+        """The number of coefficients."""
+
+    @abstractmethod
+    def columns(self, table: Table) -> np.ndarray:
+        """Coefficients by rows. A row with a missing value holds each column's average."""
+
+    def leading_columns(self, table: Table, count: int) -> np.ndarray:
+        """`columns`, but of a spline only its trends and so many of its smoothest bends."""
+        return self.columns(table)
+
+    def effect(self, table: Table, coefficients: np.ndarray) -> np.ndarray:
+        """The contribution to the predictor."""
+        return coefficients @ self.columns(table)
+
+    def effects(self, table: Table, coefficients: np.ndarray) -> np.ndarray:
+        """The contribution of each term, one to a row."""
+        return self.effect(table, coefficients)[None]
+
+    def intercept_shift(self) -> np.ndarray:
+        """Per unit of each coefficient, how far the learners' fit lies above `effect`."""
+        return np.zeros(self.size)
+
+    def named(self, coefficients: np.ndarray) -> tuple[Sequence[str], np.ndarray]:
+        """The coefficients that mean something to a reader, and their names."""
+        return (), np.empty(0)
+
+    def pruned(self, coefficients: np.ndarray) -> tuple["Basis", np.ndarray]:
+        """The same effect, without the terms that were never selected."""
+        return self, coefficients
+
+
+def average_row(columns: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """The weighted mean of each column, over the rows that have no missing value."""
+    complete = ~np.isnan(columns).any(axis=0)
+    return columns[:, complete] @ weights[complete] / (weights[complete].sum() or 1.0)
+
+
+def fill_missing(columns: np.ndarray, average: np.ndarray) -> np.ndarray:
+    return np.where(np.isnan(columns).any(axis=0), average[:, None], columns)
+
+
+def row_products(left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    """Every column of `left` times every column of `right`, the latter varying fastest."""
+    return (left[:, None] * right).reshape(-1, left.shape[1])

@@ -1,0 +1,152 @@
+"""One call in a formula, such as s(age, df=2) or log(x), read into a term."""
+
+import ast
+import math
+import re
+from typing import Any
+
+from betaboost.terms.limits import MAX_CALL_LENGTH, MAX_DEGREE, MAX_KNOTS, MAX_NESTING
+from betaboost.terms.specs import SmoothOptions, Term
+from betaboost.terms.variables import FUNCTIONS, Tree, Variable
+
+_OPERATORS = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.Pow: "**"}
+_WORDS = re.compile(
+    r"""`(?P<quoted>[^`]*)`|"[^"]*"|'[^']*'|(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"""
+    r"|(?P<name>[^\W\d][\w.]*)(?P<then>\s*[(=])?|(?P<other>[\^\s#\\])"
+)
+_ALLOWED = (
+    f"A term may use columns, numbers, + - * / **, {', '.join(FUNCTIONS)}, C, s, forced, offset "
+    "and re. Put unusual column names in backticks."
+)
+
+
+def read_call(text: str) -> Term:
+    if len(text) > MAX_CALL_LENGTH:
+        raise ValueError(
+            f"The term {text[:40]}... is longer than the limit of {MAX_CALL_LENGTH:,} characters. "
+            "Compute it as a column instead."
+        )
+    return _Call(text).term()
+
+
+class _Call:
+    def __init__(self, text: str) -> None:
+        self.text = text
+        self.names: dict[str, str] = {}
+        try:
+            self.root = ast.parse(_WORDS.sub(self._disguise, text).strip(), mode="eval").body
+        except (SyntaxError, ValueError, RecursionError, MemoryError):
+            raise self.error(f"it is not a valid expression. {_ALLOWED}") from None
+
+    def _disguise(self, match: re.Match[str]) -> str:
+        """Stand-ins let columns be called `yield`, `a.b` or anything else that Python forbids."""
+        if match["other"]:
+            return {"^": "**", "#": "?", "\\": "?"}.get(match["other"], " ")
+        if match["then"]:
+            return match[0].removeprefix("np.")
+        name = match["name"] or match["quoted"]
+        if name is None:
+            return match[0]
+        stand_in = f"_{len(self.names)}"
+        self.names[stand_in] = name
+        return f" {stand_in} "
+
+    def error(self, cause: str) -> ValueError:
+        return ValueError(f"Cannot use {self.text} in a formula: {cause}")
+
+    def term(self) -> Term:
+        root, function = self.root, _function(self.root)
+        if function not in ("s", "re", "offset"):
+            return Term(self.text, (self.variable(root, self.text),))
+        assert isinstance(root, ast.Call)
+        most = 1 if function == "offset" else 2
+        if not 1 <= len(root.args) <= most or (root.keywords and function != "s"):
+            raise self.error(f"{function}() takes {'one column' if most == 1 else 'one or two'}.")
+        variables = tuple(map(self.variable, root.args))
+        if function == "s":
+            return Term(self.text, variables, smooth=self.options(root))
+        return Term(self.text, variables, "random" if function == "re" else "offset")
+
+    def variable(self, node: ast.expr, label: str | None = None) -> Variable:
+        label = label or re.sub(r"\b_\d+\b", lambda m: self.names.get(m[0], ""), ast.unparse(node))
+        categorical = _function(node) == "C"
+        variable = Variable(
+            label, self.tree(self.argument(node) if categorical else node), categorical
+        )
+        if not variable.columns:
+            raise self.error("it needs a column, not just numbers.")
+        return variable
+
+    def argument(self, call: ast.expr) -> ast.expr:
+        assert isinstance(call, ast.Call)
+        if len(call.args) != 1 or call.keywords:
+            raise self.error(f"{_function(call)}() takes exactly one argument.")
+        return call.args[0]
+
+    def tree(self, node: ast.expr, depth: int = 0) -> Tree:
+        if depth > 4 * MAX_NESTING:
+            raise self.error("it is nested too deeply. Compute it as a column instead.")
+        match node:
+            case ast.Name(id=name) if name in self.names:
+                return self.names[name]
+            case ast.Constant(value=int() | float() as value) if abs(value) < 1e300:
+                return float(value)
+            case ast.UnaryOp(op=ast.USub() | ast.UAdd() as sign):
+                symbol = "-" if isinstance(sign, ast.USub) else "+"
+                return (symbol, 0.0, self.tree(node.operand, depth + 1))
+            case ast.BinOp(left=left, op=op, right=right) if type(op) in _OPERATORS:
+                return (
+                    _OPERATORS[type(op)],
+                    self.tree(left, depth + 1),
+                    self.tree(right, depth + 1),
+                )
+            case ast.Call() if _function(node) in FUNCTIONS:
+                return (_function(node), self.tree(self.argument(node), depth + 1))
+        raise self.error(f"part of it is not allowed there. {_ALLOWED}")
+
+    def options(self, call: ast.Call) -> SmoothOptions:
+        given: dict[str, Any] = {}
+        for keyword in call.keywords:
+            name = keyword.arg or "**"
+            if name == "by":
+                given[name] = self.variable(keyword.value)
+                continue
+            if name not in _RULES:
+                raise self.error(f"s() has no option {name!r}. It takes by, {', '.join(_RULES)}.")
+            try:
+                given[name] = ast.literal_eval(keyword.value)
+            except (ValueError, TypeError, OverflowError):
+                given[name] = None
+            is_valid, expected = _RULES[name]
+            if not is_valid(given[name]):
+                raise self.error(f"{name} must be {expected}.")
+        if len(call.args) + ("cyclic" in given) + ("monotone" in given) > 2:
+            raise self.error("choose one of a second column, cyclic and monotone.")
+        return SmoothOptions(**given)
+
+
+def _function(node: ast.expr) -> str | None:
+    return node.func.id if isinstance(node, ast.Call) and isinstance(node.func, ast.Name) else None
+
+
+def _is_number(value: Any) -> bool:
+    return isinstance(value, int | float) and abs(value) < 1e300 and math.isfinite(value)
+
+
+def _is_period(value: Any) -> bool:
+    pair = isinstance(value, tuple) and len(value) == 2 and all(map(_is_number, value))
+    return pair and value[0] < value[1]
+
+
+def _whole(most: int) -> tuple[Any, str]:
+    return (lambda v: isinstance(v, int) and 1 <= v <= most), f"a whole number from 1 to {most}"
+
+
+_RULES = {
+    "df": (lambda v: _is_number(v) and v > 0, "a positive number"),
+    "knots": _whole(MAX_KNOTS),
+    "degree": _whole(MAX_DEGREE),
+    "differences": _whole(3),
+    "cyclic": (_is_period, "the start and end of the period, such as (0, 24)"),
+    "monotone": (lambda v: v in ("increasing", "decreasing"), '"increasing" or "decreasing"'),
+}

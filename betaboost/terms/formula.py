@@ -1,0 +1,232 @@
+"""Formula text to terms. formulaic builds the syntax tree; its meaning is worked out here."""
+
+import difflib
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from functools import lru_cache
+from itertools import accumulate
+from typing import Any, NamedTuple
+
+from betaboost.terms.calls import read_call
+from betaboost.terms.limits import MAX_FORMULA_LENGTH, MAX_INTERACTION_ORDER, MAX_NESTING, MAX_TERMS
+from betaboost.terms.specs import Term, Terms
+from betaboost.terms.table import Table
+from betaboost.terms.variables import Variable
+
+_Set = dict[Any, Term | str]  # Terms by what identifies them, in order.
+
+
+class Formula(NamedTuple):
+    outcome: Variable | None
+    right: Any  # formulaic's tree; `None` stands for every column.
+
+    def terms(self, table: Table, outcomes: Collection[str]) -> Terms:
+        """The terms for this table, whose columns `outcomes` are never predictors."""
+        every = [name for name in table.names if name not in outcomes]
+        if self.right is None:
+            return list(every)
+        terms = list(_expand(self.right, every, 0).values())
+        written = [term for term in terms if isinstance(term, Term)]
+        for term in written:
+            for name in term.columns:
+                if name in outcomes:
+                    raise ValueError(f"{name!r} is the outcome. Remove the term {term.label}.")
+                require_column(name, table)
+        # `.` leaves out a column that is written in another form, and forcing ends candidacy.
+        covered = {name for term in written for name in _covered(term)}
+        forced = {frozenset(t.variables) for t in written if t.role == "forced"}
+        return [
+            term
+            for term in terms
+            if (term not in covered if isinstance(term, str) else not _is_forced(term, forced))
+        ]
+
+
+def require_column(name: str, table: Table) -> None:
+    if name not in table:
+        close = difflib.get_close_matches(name, table.names[:10_000], 1)
+        hint = f"Did you mean {close[0]!r}?" if close else f"Its columns begin {table.names[:8]}."
+        raise ValueError(f"X has no column {name!r}. {hint} Unusual names go in backticks.")
+
+
+@lru_cache(maxsize=32)
+def parse(text: str | None) -> Formula:
+    if text is None:
+        return Formula(None, None)
+    _check_size(text)
+    # Imported here because it takes a tenth of a second, and arrays never need it.
+    from formulaic.errors import FormulaicError
+    from formulaic.parser import DefaultOperatorResolver
+    from formulaic.parser.algos import tokenize, tokens_to_ast
+
+    try:
+        root: Any = tokens_to_ast(tokenize(text), DefaultOperatorResolver())
+    except (FormulaicError, AttributeError, IndexError, KeyError, TypeError) as error:
+        cause = str(error).split("\n")[0][:200] if isinstance(error, FormulaicError) else ""
+        raise _unreadable(text, cause) from None
+    if root is None:
+        raise _unreadable(text, 'It is empty; write "1" for a model without terms.')
+    if _symbol(root) != "~":
+        return Formula(None, root)
+    if len(root.args) == 1:
+        return Formula(None, root.args[0])
+    left = list(_expand(root.args[0], [], 0).values())
+    if len(left) != 1 or not isinstance(left[0], Term) or not _is_variable(left[0]):
+        raise _unreadable(text, "Its left side must be one outcome.")
+    return Formula(left[0].variables[0], root.args[1])
+
+
+def _check_size(text: str) -> None:
+    if len(text) > MAX_FORMULA_LENGTH:
+        raise ValueError(
+            f"The formula has {len(text):,} characters, and the limit is {MAX_FORMULA_LENGTH:,}. "
+            "Write . for all other columns, or pass formula=None."
+        )
+    brackets = re.findall(r"[()\[\]{}]", re.sub(r"`[^`]*`", "", text))
+    if max(accumulate(1 if b in "([{" else -1 for b in brackets), default=0) > MAX_NESTING:
+        raise _too_deep()
+
+
+def _too_deep() -> ValueError:
+    return ValueError(f"The formula is nested past the limit of {MAX_NESTING} levels. Simplify it.")
+
+
+def _unreadable(text: str, cause: str) -> ValueError:
+    return ValueError(
+        f"Cannot read the formula {text[:200]!r}. {cause} "
+        'A formula looks like "y ~ s(age) + sex + `odd name`".'
+    )
+
+
+def _symbol(node: Any) -> str | None:
+    return node.operator.symbol if hasattr(node, "operator") else None
+
+
+def _expand(node: Any, every: Sequence[str], depth: int) -> _Set:
+    if depth > 2 * MAX_NESTING:
+        raise _too_deep()
+    # A long sum is a tree that leans left, so it is walked without recursion.
+    summands = []
+    while _symbol(node) in ("+", "-"):
+        summands.append((_symbol(node), node.args[-1]))
+        node = node.args[0] if len(node.args) == 2 else None
+    terms = {} if node is None else _expand_factor(node, every, depth)
+    for sign, summand in reversed(summands):
+        change = _expand(summand, every, depth + 1)
+        if sign == "+":
+            # A column that is written out keeps its form, wherever the `.` stands.
+            terms |= {k: t for k, t in change.items() if not isinstance(terms.get(k), Term)}
+        elif getattr(summand, "token", None) == "1" and not change:
+            raise ValueError("The model always has an intercept. Remove the - 1 from the formula.")
+        else:
+            for key in change:
+                # A misspelt `- x` would silently leave x in the model.
+                if terms.pop(key, None) is None and isinstance(key, str) and key not in every:
+                    raise ValueError(f"X has no predictor {key!r} to remove. Check the spelling.")
+    return terms
+
+
+def _expand_factor(node: Any, every: Sequence[str], depth: int) -> _Set:
+    symbol = _symbol(node)
+    if symbol == "." or (symbol is None and node.token == "." and node.kind.value != "name"):
+        return {name: name for name in every}
+    if symbol is None:
+        return {_key(term): term for term in _read_token(node, every, depth)}
+    if symbol not in (":", "*", "/", "**", "^"):
+        raise ValueError(
+            f"A formula cannot use {symbol} there. Join terms with + - : * / **, write random "
+            "effects as re(patient), and give the precision's terms in phi_formula."
+        )
+    left = _expand(node.args[0], every, depth + 1)
+    if symbol in ("**", "^"):
+        power = getattr(node.args[1], "token", "")
+        if power not in map(str, range(1, MAX_INTERACTION_ORDER + 1)) or len(left) < 2:
+            raise ValueError(
+                f"In a formula, (a + b)**k lists interactions up to an order k of at most "
+                f"{MAX_INTERACTION_ORDER}. For the square of x, write I(x**2)."
+            )
+        terms = left
+        for _ in range(int(power) - 1):
+            terms = terms | _cross(terms, left)
+        return terms
+    right = _expand(node.args[1], every, depth + 1)
+    products = _cross(left, right)
+    return {":": {}, "/": left, "*": left | right}[symbol] | products
+
+
+def _read_token(token: Any, every: Sequence[str], depth: int) -> list[Term]:
+    text, kind = token.token, token.kind.value
+    if kind == "name":
+        return [Term.of_column(text)]
+    if kind == "value" and text == "1":
+        return []
+    if kind != "python":
+        raise ValueError(
+            f"{text} is not a term. The model always has an intercept, and a column whose name "
+            "is a number or holds quotes goes in backticks."
+        )
+    if not (text.startswith("forced(") and text.endswith(")")):
+        return [read_call(text)]
+    inner = _expand(parse(text.removeprefix("forced")).right, every, depth + 1).values()
+    terms = [_as_term(term) for term in inner]
+    if not all(term.role == "candidate" and not term.smooth for term in terms):
+        raise ValueError(
+            f"Cannot use {text}: only linear terms, factors and their interactions can be forced. "
+            "For a forced curve, write forced(x + I(x**2))."
+        )
+    return [replace(term, role="forced", label=f"forced({term.label})") for term in terms]
+
+
+def _cross(left: _Set, right: _Set) -> _Set:
+    if len(left) * len(right) > MAX_TERMS:
+        raise ValueError(
+            f"The formula expands to more than the limit of {MAX_TERMS:,} terms. "
+            "Write out the interactions that matter."
+        )
+    products: _Set = {}
+    for a in map(_as_term, left.values()):
+        for b in map(_as_term, right.values()):
+            if any(term.smooth or term.role != "candidate" for term in (a, b)):
+                raise ValueError(
+                    f"Cannot multiply {a.label} by {b.label}. Write s(x, by=g) or s(x, z) for "
+                    "splines, forced(a:b) for forced terms, and re(group, x) for random slopes."
+                )
+            variables = tuple(dict.fromkeys(a.variables + b.variables))
+            if len(variables) > MAX_INTERACTION_ORDER:
+                raise ValueError(
+                    f"An interaction is past the limit of {MAX_INTERACTION_ORDER} variables. "
+                    "Compute the product as a column instead."
+                )
+            term = Term(":".join(v.label for v in variables), variables)
+            products.setdefault(_key(term), term)
+    return products
+
+
+def _as_term(term: Term | str) -> Term:
+    return Term.of_column(term) if isinstance(term, str) else term
+
+
+def _key(term: Term) -> Any:
+    """a:b and b:a are one term, and so are x and the x of `.`."""
+    if term.smooth or term.role == "random":
+        return term
+    return term.plain_column or (term.role, frozenset(term.variables))
+
+
+def _is_variable(term: Term) -> bool:
+    return len(term.variables) == 1 and term.role == "candidate" and not term.smooth
+
+
+def _is_forced(term: Term, forced: set[frozenset[Variable]]) -> bool:
+    return term.role == "candidate" and not term.smooth and frozenset(term.variables) in forced
+
+
+def _covered(term: Term) -> list[str]:
+    if term.role == "offset":
+        return list(term.columns)
+    if term.role == "random":
+        return list(term.variables[0].columns)
+    if term.smooth or len(term.variables) == 1:
+        return [v.tree for v in term.variables if isinstance(v.tree, str)]
+    return []

@@ -1,0 +1,96 @@
+"""Plain numeric columns, and indicators of missing values. Both come in bulk: there may be 10⁶."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from betaboost.engine.learners import Learners, Lines
+from betaboost.terms.basis import Basis, Style
+from betaboost.terms.table import Table
+
+_VALUES_PER_READ = 2**21
+
+
+@dataclass(frozen=True, eq=False)
+class Linear(Basis):
+    names: tuple[str, ...]
+    #: What a missing value is taken to be. `None` makes the terms "x is missing" instead.
+    means: np.ndarray | None
+
+    @property
+    def labels(self) -> Sequence[str]:
+        return [f"{name} is missing" for name in self.names] if self.means is None else self.names
+
+    def sources(self, term: int) -> tuple[str, ...]:
+        return (self.names[term],)
+
+    @property
+    def size(self) -> int:
+        return len(self.names)
+
+    def subset(self, which: slice | np.ndarray) -> "Linear":
+        names = self.names[which] if isinstance(which, slice) else [self.names[j] for j in which]
+        means = None if self.means is None else self.means[which]
+        return replace(self, names=tuple(names), means=means)
+
+    def columns(self, table: Table) -> np.ndarray:
+        if self.means is None:
+            return np.array([table.is_missing(name) for name in self.names], float)
+        values = table.matrix(self.names)
+        if np.isfinite(values).all():
+            return values
+        _refuse_infinity(table, self.names, values)
+        return np.where(np.isnan(values), self.means[:, None], values)
+
+    def effect(self, table: Table, coefficients: np.ndarray) -> np.ndarray:
+        selected, coefficients = self.pruned(coefficients)
+        effect = np.zeros(table.n_rows)
+        for part in _parts(selected.size, table):
+            effect += coefficients[part] @ selected.subset(part).columns(table)
+        return effect
+
+    def effects(self, table: Table, coefficients: np.ndarray) -> np.ndarray:
+        effects, used = np.zeros((self.size, table.n_rows)), np.flatnonzero(coefficients)
+        effects[used] = coefficients[used, None] * self.subset(used).columns(table)
+        return effects
+
+    def named(self, coefficients: np.ndarray) -> tuple[Sequence[str], np.ndarray]:
+        return self.labels, coefficients
+
+    def pruned(self, coefficients: np.ndarray) -> tuple["Linear", np.ndarray]:
+        used = np.flatnonzero(coefficients)
+        return self.subset(used), coefficients[used]
+
+    def learners(self, table: Table, style: Style) -> list[Learners]:
+        def read(part: slice) -> np.ndarray:
+            return self.subset(part).columns(table)
+
+        return [Lines(count=self.size, read=read, with_constant=style.with_constant)]
+
+
+def fit_linear(names: list[str], table: Table, weights: np.ndarray) -> tuple[Linear, list[str]]:
+    """The basis, and the columns that have missing values."""
+    means, incomplete = np.empty(len(names)), []
+    for part in _parts(len(names), table):
+        values = table.matrix(names[part])
+        with np.errstate(invalid="ignore"):
+            means[part] = values @ (weights / weights.sum())
+        gaps = np.flatnonzero(~np.isfinite(means[part]))
+        if len(gaps):
+            _refuse_infinity(table, names[part], values)
+            seen = ~np.isnan(values[gaps])
+            totals = np.where(seen, values[gaps], 0) @ weights
+            means[part][gaps] = totals / np.maximum(seen @ weights, 1e-300)
+            incomplete += [names[part.start + j] for j in gaps[seen.any(axis=1)]]
+    return Linear(tuple(names), means), incomplete
+
+
+def _parts(count: int, table: Table) -> Iterator[slice]:
+    size = max(1, _VALUES_PER_READ // table.n_rows)
+    return (slice(start, start + size) for start in range(0, count, size))
+
+
+def _refuse_infinity(table: Table, names: Sequence[str], values: np.ndarray) -> None:
+    for j in np.flatnonzero(np.isinf(values).any(axis=1)).tolist():
+        table.numbers(names[j])  # Reading one column raises the error that names it.

@@ -1,0 +1,134 @@
+"""Terms whose columns are written out: expressions, interactions, forced terms and offsets."""
+
+import itertools
+import math
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from functools import reduce
+
+import numpy as np
+
+from betaboost.engine.learners import Dense, Learners, Lines
+from betaboost.terms.basis import Basis, Style, average_row, fill_missing, row_products
+from betaboost.terms.limits import check_block_size
+from betaboost.terms.specs import Term
+from betaboost.terms.table import Table
+from betaboost.terms.variables import Variable
+
+#: Variables to multiply, each with whether a factor is coded against its first level.
+Part = tuple[tuple[Variable, bool], ...]
+#: The linear and categorical terms of a formula, in the order that their variables are written.
+Siblings = dict[frozenset[Variable], tuple[Variable, ...]]
+
+
+@dataclass(frozen=True, eq=False)
+class Product(Basis):
+    """The last part is the term itself. Those before are lower-order terms it is cleared of."""
+
+    label: str
+    role: str
+    parts: tuple[Part, ...]
+    average: np.ndarray
+
+    @property
+    def labels(self) -> Sequence[str]:
+        return (self.label,)
+
+    def sources(self, term: int) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(name for v, _ in self.parts[-1] for name in v.columns))
+
+    @property
+    def size(self) -> int:
+        return len(self.average)
+
+    def columns(self, table: Table) -> np.ndarray:
+        return fill_missing(_columns(self.parts, table), self.average)
+
+    def intercept_shift(self) -> np.ndarray:
+        # Learners get centred columns, which stay accurate when a mean dwarfs the spread.
+        return np.zeros(self.size) if self.role == "offset" else -self.average
+
+    def named(self, coefficients: np.ndarray) -> tuple[Sequence[str], np.ndarray]:
+        if self.role == "offset":
+            return super().named(coefficients)
+        choices = (itertools.product(*(_names(*coded) for coded in part)) for part in self.parts)
+        return [":".join(names) for part in choices for names in part], coefficients
+
+    def standardised(self, table: Table) -> tuple[np.ndarray, np.ndarray]:
+        """Centred columns within ±1, and the factors that made them so; 0 for a constant."""
+        centred = self.columns(table) - self.average[:, None]
+        reach = np.abs(centred).max(axis=1)
+        varies = np.ptp(centred, axis=1) > 1e-14 * np.abs(self.average)
+        scales = np.divide(1.0, reach, out=np.zeros_like(reach), where=varies)
+        return centred * scales[:, None], scales
+
+
+def fit_product(
+    term: Term, siblings: Siblings, table: Table, weights: np.ndarray, style: Style
+) -> tuple[Product, list[Learners]]:
+    candidate = term.role == "candidate"
+    lower = list(_lower_order(term, siblings)) if style.balanced and candidate else []
+    coded = {v: v if term.role == "offset" else v.coded(table) for v in term.variables}
+    parts = tuple(
+        tuple((coded[v], _has_margin(variables, v, siblings)) for v in variables)
+        for variables in (*lower, term.variables)
+    )
+    sizes = [math.prod(len(_names(*variable)) for variable in part) for part in parts]
+    check_block_size(term.label, sum(sizes))
+    product = Product(term.label, term.role, parts, np.empty(0))
+    product = replace(product, average=average_row(_columns(parts, table), weights))
+    if not candidate or not sizes[-1]:
+        return product, []
+
+    values, scales = product.standardised(table)
+    transform = np.diag(scales)
+    if style.balanced:
+        values, transform = _clear(values, transform, sum(sizes[:-1]), weights)
+    if len(values) <= 1 or not (style.balanced or style.with_constant):
+        return product, [Lines.of(values, transform, style.with_constant)]
+    block = Dense(
+        values=values,
+        size=len(values),
+        df=1.0 if style.balanced else np.inf,
+        transform=transform,
+        with_constant=style.with_constant,
+    )
+    return product, [block] if values.any() else []
+
+
+def _clear(
+    values: np.ndarray, transform: np.ndarray, n_lower: int, weights: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """An interaction without what its lower-order terms explain, so that it is not their proxy."""
+    root = np.sqrt(weights / weights.sum())
+    lower, own = values[:n_lower], values[n_lower:]
+    loadings = np.linalg.lstsq((lower * root).T, (own * root).T, rcond=1e-10)[0].T
+    own, transform = own - loadings @ lower, transform[n_lower:] - loadings @ transform[:n_lower]
+    spread = np.linalg.norm(own * root, axis=1)[:, None]
+    left = spread[:, 0] > 1e-9
+    return own[left] / spread[left], transform[left] / spread[left]
+
+
+def _lower_order(term: Term, siblings: Siblings) -> Collection[tuple[Variable, ...]]:
+    orders = range(1, len(term.variables))
+    subsets = (frozenset(c) for k in orders for c in itertools.combinations(term.variables, k))
+    return [siblings[subset] for subset in subsets if subset in siblings]
+
+
+def _has_margin(variables: tuple[Variable, ...], variable: Variable, siblings: Siblings) -> bool:
+    """R's rule: a factor drops its first level if the term without it is in the model."""
+    rest = frozenset(variables) - {variable}
+    return not rest or rest in siblings
+
+
+def _names(variable: Variable, contrast: bool) -> list[str]:
+    if variable.levels is None:
+        return [variable.label]
+    return [f"{variable.label}[{'T.' * contrast}{level}]" for level in variable.levels[contrast:]]
+
+
+def _columns(parts: tuple[Part, ...], table: Table) -> np.ndarray:
+    def coded(variable: Variable, contrast: bool) -> np.ndarray:
+        return variable.indicators(table)[contrast and variable.levels is not None :]
+
+    return np.vstack([reduce(row_products, (coded(*v) for v in part)) for part in parts])

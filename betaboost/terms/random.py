@@ -1,0 +1,74 @@
+"""Random intercepts and slopes for one grouping column."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from betaboost.engine.problem import Grouping
+from betaboost.terms.basis import average_row
+from betaboost.terms.specs import Term
+from betaboost.terms.table import Table
+from betaboost.terms.text import check_spelling, fold
+from betaboost.terms.variables import Variable
+
+
+@dataclass(frozen=True, eq=False)
+class RandomTerms:
+    labels: tuple[str, ...]
+    group: Variable
+    identifiers: list[Any]
+    slopes: tuple[Variable | None, ...]  # `None` for an intercept.
+    means: np.ndarray  # Stand in for missing values.
+    scales: np.ndarray  # The engine's covariates are the slopes divided by these.
+
+    @property
+    def sources(self) -> list[str]:
+        return [name for v in (self.group, *self.slopes) if v for name in v.columns]
+
+    def grouping(self, table: Table) -> Grouping:
+        """Each row's group, -1 for a new one, and its scaled covariates."""
+        codes, unseen = self.group.match(table)
+        known = {fold(label): label for label in self.group.levels or ()} if unseen else {}
+        for label in unseen:
+            if fold(label) in known:
+                check_spelling(self.group.label, [known[fold(label)], label], declared=True)
+                break
+        values = _covariates(self.slopes, table).T
+        covariates = np.where(np.isnan(values), self.means, values) / self.scales
+        return Grouping(np.array(codes, np.int64), np.ascontiguousarray(covariates))
+
+
+def fit_random(terms: list[Term], table: Table, weights: np.ndarray) -> RandomTerms:
+    groups = list(dict.fromkeys(term.variables[0] for term in terms))
+    if len(groups) > 1:
+        raise ValueError(
+            f"Random effects take one grouping column, not both {groups[0].label!r} and "
+            f"{groups[1].label!r}. Keep the one with more levels, and add the other as C()."
+        )
+    group, column = groups[0], groups[0].categories(table)
+    if (column.codes < 0).any():
+        raise ValueError(
+            f"The grouping column {group.label!r} is missing in {(column.codes < 0).sum()} rows. "
+            "Fill in their groups, or give each an identifier of its own."
+        )
+    if not 1 < len(column.values) < table.n_rows:
+        raise ValueError(
+            f"The grouping column {group.label!r} has {len(column.values)} groups in "
+            f"{table.n_rows} rows. Random effects need several groups with repeated rows; "
+            "remove re()."
+        )
+    labels = column.labels
+    check_spelling(group.label, labels, column.declared)
+    slopes = tuple(term.variables[1] if len(term.variables) > 1 else None for term in terms)
+    values = _covariates(slopes, table)
+    means, squares = (
+        np.hstack([average_row(v[None] ** k, weights) for v in values]) for k in (1, 2)
+    )
+    scales = np.where(squares > 0, np.sqrt(squares), 1.0)
+    names = tuple(term.label for term in terms)
+    return RandomTerms(names, replace(group, levels=labels), column.values, slopes, means, scales)
+
+
+def _covariates(slopes: tuple[Variable | None, ...], table: Table) -> np.ndarray:
+    return np.array([v.numbers(table) if v else np.ones(table.n_rows) for v in slopes])

@@ -1,0 +1,166 @@
+"""Spline terms: plain, varying, tensor, periodic and monotone."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import reduce
+from typing import Any
+
+import numpy as np
+
+from betaboost.engine.learners import Dense, Learners, Lines, Pieces
+from betaboost.terms.basis import Basis, Style, average_row, fill_missing, row_products
+from betaboost.terms.limits import check_block_size
+from betaboost.terms.penalties import ridge_directions
+from betaboost.terms.specs import SmoothOptions, Term
+from betaboost.terms.spline import Spline, place_knots
+from betaboost.terms.table import Table
+from betaboost.terms.variables import Variable
+
+_KNOTS, _TENSOR_KNOTS, _MONOTONE_KNOTS = 20, 5, 8
+
+
+@dataclass(frozen=True, eq=False)
+class Smooth(Basis):
+    """B-spline coefficients, for each level of `by`. Effects are centred on the training data."""
+
+    label: str
+    variables: tuple[Variable, ...]
+    splines: tuple[Spline, ...]
+    by: Variable | None
+    average: np.ndarray
+
+    @property
+    def labels(self) -> Sequence[str]:
+        return (self.label,)
+
+    def sources(self, term: int) -> tuple[str, ...]:
+        variables = self.variables + ((self.by,) if self.by else ())
+        return tuple(dict.fromkeys(name for variable in variables for name in variable.columns))
+
+    @property
+    def size(self) -> int:
+        return len(self.average)
+
+    def _multipliers(self, table: Table) -> list[np.ndarray]:
+        """What multiplies the last variable's spline."""
+        firsts = zip(self.variables[:-1], self.splines, strict=False)
+        margins = [s.evaluate(v.numbers(table), np.eye(s.size)).T for v, s in firsts]
+        return [self.by.indicators(table), *margins] if self.by else margins
+
+    def raw_columns(self, table: Table) -> np.ndarray:
+        spline = self.splines[-1]
+        last = spline.evaluate(self.variables[-1].numbers(table), np.eye(spline.size)).T
+        return reduce(row_products, [*self._multipliers(table), last])
+
+    def columns(self, table: Table) -> np.ndarray:
+        return fill_missing(self.raw_columns(table), self.average)
+
+    def leading_columns(self, table: Table, count: int) -> np.ndarray:
+        options = SmoothOptions(self.by, cyclic=(0, 1) if self.splines[0].cyclic else None)
+        directions, n_trends = _directions(list(self.splines), options, Style(True, False))
+        curves = np.eye(self.size // directions.shape[1])
+        return np.kron(curves, directions[: n_trends + count]) @ self.columns(table)
+
+    def effect(self, table: Table, coefficients: np.ndarray) -> np.ndarray:
+        spline, multipliers = self.splines[-1], self._multipliers(table)
+        x = self.variables[-1].numbers(table)
+        curves = spline.evaluate(x, coefficients.reshape(-1, spline.size).T).T
+        if multipliers:
+            curves = curves * reduce(row_products, multipliers)
+        effect = curves.sum(axis=0) - self.average @ coefficients
+        return np.where(np.isnan(effect), 0.0, effect)
+
+    def intercept_shift(self) -> np.ndarray:
+        return self.average
+
+
+def fit_smooth(
+    term: Term, table: Table, weights: np.ndarray, style: Style
+) -> tuple[Smooth, list[Learners]]:
+    options, variables = term.smooth or SmoothOptions(), term.variables
+    by = options.by and options.by.coded(table)
+    n_curves = 1 if by is None or by.levels is None else len(by.levels)
+    tensor, degree = len(variables) > 1, options.degree
+    n_knots = options.knots or (_TENSOR_KNOTS if tensor else _KNOTS)
+    n_knots = options.knots or (_MONOTONE_KNOTS if options.monotone else n_knots)
+    check_block_size(term.label, n_curves * (n_knots + degree + 1) ** len(variables))
+    values = [variable.numbers(table) for variable in variables]
+    splines = [place_knots(x, n_knots, degree, options.cyclic, not style.balanced) for x in values]
+    smooth = Smooth(term.label, variables, tuple(splines), by, np.empty(0))
+
+    directions, n_trends = _directions(splines, options, style)
+    df = options.df or 1.0
+    if not style.balanced:  # R counts the constant and the unpenalised trends.
+        df = max((options.df or max(4, n_trends + 3)) - 1 - n_trends, 1e-6)
+    block: dict[str, Any] = {
+        "df": df,
+        "n_unpenalised": n_trends,
+        "with_constant": style.with_constant,
+    }
+    n_lines = n_trends if style.balanced or options.monotone else 0
+
+    if by or tensor or options.monotone or degree > 3:
+        raw = smooth.raw_columns(table)
+        smooth = replace(smooth, average=average_row(raw, weights))
+        columns, learners = fill_missing(raw, smooth.average), list[Learners]()
+        sign = {"increasing": 1, "decreasing": -1, None: 0}[options.monotone]
+        for curve in np.eye(n_curves):
+            transform = np.kron(curve, directions)
+            own = transform @ columns
+            varies = np.ptp(own, axis=1) > 1e-12 * np.abs(own).max(axis=1)
+            lines = np.flatnonzero(varies[:n_lines])
+            learners.append(Lines.of(own[lines], transform[lines], style.with_constant, sign))
+            if varies[n_trends:].any():
+                learners.append(Dense(values=own, size=len(own), transform=transform, **block))
+        return smooth, learners
+
+    (spline,), (x,) = splines, values
+    cells, positions = spline.locate(x)
+    polynomials = spline.polynomials[1:].copy()  # The last cell is for missing values.
+    smooth = replace(smooth, average=_average(polynomials, cells, positions, weights))
+    polynomials[-1] = np.outer([1, 0, 0, 0], smooth.average)
+    if not (x != x[np.isnan(x).argmin()])[~np.isnan(x)].any():
+        return smooth, []
+    polynomials = polynomials @ directions.T
+    learners = [
+        Pieces(
+            cells=cells, positions=positions, polynomials=polynomials, size=len(directions),
+            transform=directions, **block,
+        )
+    ]  # fmt: skip
+    if n_lines:
+        line = polynomials[:, 0, 0].take(cells) + polynomials[:, 1, 0].take(cells) * positions
+        learners.append(Lines.of(line[None], directions[:1], style.with_constant))
+    return smooth, learners
+
+
+def _directions(
+    splines: list[Spline], options: SmoothOptions, style: Style
+) -> tuple[np.ndarray, int]:
+    """One curve's directions in coefficient space: so many trends, then the penalised ones.
+
+    Balanced trends are learners of their own, and the penalised curve is orthogonal to them.
+    """
+    sizes = tuple(spline.size for spline in splines)
+    if options.monotone:
+        # A line and a smooth step at each knot: each is monotone, and so is any positive sum.
+        steps = np.vstack([splines[0].line, np.triu(np.ones((sizes[0], sizes[0])))[1:]])
+        return steps, len(steps)
+    as_in_r = not style.balanced and len(splines) == 1
+    n_powers = 1 if options.cyclic else options.differences if as_in_r else 2
+    powers = [s.line[: s.size] ** np.arange(n_powers)[:, None] for s in splines]
+    trends = reduce(np.kron, powers)[0 if options.by else 1 :]
+    ridged = ridge_directions(sizes, options.differences, bool(options.cyclic), not as_in_r)
+    return np.vstack([trends, ridged]), len(trends)
+
+
+def _average(
+    polynomials: np.ndarray, cells: np.ndarray, positions: np.ndarray, weights: np.ndarray
+) -> np.ndarray:
+    cells, n_cells, moments = cells.astype(np.intp), len(polynomials), []
+    for _ in range(4):
+        moments.append(np.bincount(cells, weights, n_cells)[:-1])
+        weights = weights * positions
+    total = math.fsum(moments[0]) or 1.0
+    return np.einsum("dc,cdj->j", moments, polynomials[:-1]) / total

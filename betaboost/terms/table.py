@@ -1,0 +1,189 @@
+"""One view of arrays, pandas frames and polars frames: columns by name, rows by position."""
+
+import warnings
+from collections import Counter
+from collections.abc import Sequence
+from numbers import Number
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from sklearn.utils import check_array
+
+_NUMBERS = {"floating", "integer", "mixed-integer-float", "decimal", "empty"}
+_TIMES = {"datetime64", "datetime", "date", "timedelta64", "timedelta", "time", "period"}
+
+
+class Categories(NamedTuple):
+    codes: np.ndarray  # -1 where missing.
+    values: list[Any]  # Those that occur, sorted or in their declared order.
+    ordered: bool = False
+    declared: bool = False  # By its dtype, rather than guessed from text.
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        return tuple(map(level_label, self.values))
+
+
+def level_label(value: Any) -> str:
+    """The text that levels are matched by: 2 and 2.0 are one level."""
+    return str(int(value) if isinstance(value, float) and value.is_integer() else value)
+
+
+def as_frame_or_array(X: Any) -> pd.DataFrame | np.ndarray:
+    if hasattr(X, "get_columns"):  # polars; its own `to_pandas` would need pyarrow.
+        return pd.DataFrame({series.name: _from_polars(series) for series in X.get_columns()})
+    if isinstance(X, pd.DataFrame):
+        if X.empty:
+            raise ValueError(f"X has the shape {X.shape}. Pass at least one row and one column.")
+        return pd.DataFrame(X, copy=False)  # Without `attrs`, which each access would copy.
+    if isinstance(X, list | tuple) and np.asarray(X).dtype.kind == "U":
+        X = np.array(X, dtype=object)  # Keeps the numbers of mixed rows as numbers.
+    if np.ma.is_masked(X):
+        X = X.astype(float).filled(np.nan)
+    return check_array(X, dtype=None, ensure_all_finite=False, input_name="X")
+
+
+def _from_polars(series: Any) -> Any:
+    if type(series.dtype).__name__ == "Enum":
+        return pd.Categorical(series.to_numpy(), series.dtype.categories.to_list())
+    if type(series.dtype).__name__ == "Categorical":
+        return pd.Categorical(series.to_numpy())
+    return series.to_numpy()
+
+
+class Table:
+    """Reads columns on demand, and never copies or changes the whole input."""
+
+    def __init__(self, X: Any, names: Sequence[str] | None = None) -> None:
+        """`names` replaces the input's own names."""
+        data = as_frame_or_array(X)
+        self.n_rows, n_columns = data.shape
+        self.has_names = False
+        if isinstance(data, pd.DataFrame):
+            own = data.columns.tolist()
+            self.has_names = all(isinstance(name, str) for name in own)
+            names = names or (own if self.has_names else [str(name) for name in own])
+        self.names = list(names or [f"x{j}" for j in range(n_columns)])
+        self._positions = dict(zip(self.names, range(n_columns), strict=False))
+        if len(self._positions) < len(self.names):
+            name = Counter(self.names).most_common(1)[0][0]
+            raise ValueError(f"X has more than one column named {name!r}. Rename or drop one.")
+        if isinstance(data, np.ndarray) and data.dtype.kind not in "fiub":
+            data = pd.DataFrame(data, copy=False)
+        self.data = data
+        if isinstance(data, pd.DataFrame):
+            self._is_number = [dtype.kind in "fiu" for dtype in data.dtypes.to_numpy()]
+        else:
+            self._is_number = [True] * n_columns
+        self._columns: dict[str, np.ndarray | Categories] = {}
+        self._warned: set[str] = set()
+        self.quiet = False  # About unseen levels.
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._positions
+
+    def take(self, rows: np.ndarray) -> "Table":
+        return Table(self.data.take(rows, axis=0), self.names)
+
+    def series(self, name: str) -> pd.Series:
+        position = self._positions[name]
+        if isinstance(self.data, pd.DataFrame):
+            return self.data.iloc[:, position]
+        return pd.Series(self.data[:, position], name=name)
+
+    def is_numeric(self, name: str) -> bool:
+        return self._is_number[self._positions[name]] or isinstance(self._read(name), np.ndarray)
+
+    def numbers(self, name: str) -> np.ndarray:
+        """A column as floats, with NaN where it is missing."""
+        column = self._read(name)
+        if isinstance(column, Categories):
+            text = [value for value in column.values if not isinstance(value, Number)]
+            if text:
+                raise ValueError(
+                    f"Column {name!r} must hold numbers here, but it holds text such as "
+                    f"{text[0]!r}. Convert it with pandas.to_numeric, or use it as a factor."
+                )
+            return np.array([*column.values, np.nan], float)[column.codes]
+        return column
+
+    def matrix(self, names: Sequence[str]) -> np.ndarray:
+        """Numeric columns, one to a row. It may be a view, and is not checked for infinity."""
+        positions = [self._positions[name] for name in names]
+        if not all(map(self._is_number.__getitem__, positions)):
+            return np.array([self.numbers(name) for name in names])
+        run = range(positions[0], positions[-1] + 1)
+        contiguous = len(run) == len(positions) and positions == list(run)
+        which = slice(run.start, run.stop) if contiguous else positions
+        if isinstance(self.data, pd.DataFrame):
+            return self.data.iloc[:, which].to_numpy(float).T
+        return self.data[:, which].T.astype(float, copy=False)
+
+    def categories(self, name: str) -> Categories:
+        column = self._read(name)
+        return column if isinstance(column, Categories) else categorise(self.series(name))
+
+    def is_missing(self, name: str) -> np.ndarray:
+        column = self._read(name)
+        return column.codes < 0 if isinstance(column, Categories) else np.isnan(column)
+
+    def warn_once(self, name: str, message: str) -> None:
+        if name not in self._warned and not self.quiet:
+            self._warned.add(name)
+            warnings.warn(message, UserWarning, stacklevel=2)
+
+    def _read(self, name: str) -> np.ndarray | Categories:
+        if name not in self._columns:
+            self._columns[name] = _read_column(name, self.series(name))
+        return self._columns[name]
+
+
+def _read_column(name: str, series: pd.Series) -> np.ndarray | Categories:
+    if isinstance(series.dtype, pd.CategoricalDtype):
+        return categorise(series)
+    kind = "floating"
+    if series.dtype.kind not in "fiu":
+        series = series.mask(series.isna()) if series.dtype == object else series
+        kind = pd.api.types.infer_dtype(series)
+    if kind in _TIMES:
+        raise ValueError(
+            f"Column {name!r} holds dates or durations, which have no unit of their own. Convert "
+            "it to a number, such as years since the first visit, or drop it."
+        )
+    if kind == "complex":
+        raise ValueError(f"Complex data not supported: take the real part of column {name!r}.")
+    if kind in _NUMBERS:
+        values = series.to_numpy(float)
+        if np.isinf(values).any():
+            raise ValueError(
+                f"Column {name!r} holds infinity in {np.isinf(values).sum()} rows. Replace it "
+                "with a finite value, or with NaN if the value is unknown."
+            )
+        return values
+    if kind.startswith("mixed"):
+        for value in series.dropna():
+            if not isinstance(value, str | Number | np.bool_):
+                raise TypeError(
+                    f"Column {name!r} holds a {type(value).__name__}, but each argument must be "
+                    "a string or a number. Convert the column, or drop it."
+                )
+        series = series.map(level_label, na_action="ignore")
+    return categorise(series)
+
+
+def categorise(series: pd.Series) -> Categories:
+    """The values that occur, as builtins. Blank text is missing."""
+    declared, ordered = isinstance(series.dtype, pd.CategoricalDtype), False
+    if declared:
+        codes, uniques, ordered = series.array.codes, series.dtype.categories, series.dtype.ordered
+    else:
+        codes, uniques = pd.factorize(series, sort=True)
+    values = [v if isinstance(v, str | int | float) else str(v) for v in uniques.tolist()]
+    codes = codes.astype(np.intp)
+    used = np.bincount(codes + 1, minlength=len(values) + 1)[1:] > 0
+    used &= np.array([not isinstance(v, str) or bool(v.strip()) for v in values], bool)
+    if not used.all():
+        codes = np.append(np.where(used, used.cumsum() - 1, -1), -1)[codes]
+        values = [value for value, keep in zip(values, used, strict=True) if keep]
+    return Categories(codes, values, bool(ordered), declared)

@@ -1,0 +1,124 @@
+"""Columns and arithmetic on them. Expressions are plain trees; no user text is ever executed."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from betaboost.terms.table import Categories, Table, categorise
+from betaboost.terms.text import check_is_factor, check_spelling
+
+#: A column's name, a number, or an operation followed by its arguments.
+Tree = str | float | tuple[Any, ...]
+
+FUNCTIONS: dict[str, Callable[..., np.ndarray]] = {
+    "I": np.positive,
+    "abs": np.abs,
+    "cos": np.cos,
+    "exp": np.exp,
+    "log": np.log,
+    "log10": np.log10,
+    "log1p": np.log1p,
+    "log2": np.log2,
+    "sin": np.sin,
+    "sqrt": np.sqrt,
+    "tanh": np.tanh,
+}
+_OPERATIONS: dict[str, Any] = FUNCTIONS | {
+    "+": np.add,
+    "-": np.subtract,
+    "*": np.multiply,
+    "/": np.divide,
+    "**": np.power,
+}
+
+
+@dataclass(frozen=True)
+class Variable:
+    label: str = field(compare=False)
+    tree: Tree
+    #: Whether it is written inside C().
+    categorical: bool = False
+    #: Set by `coded`, for a factor: the levels seen in training.
+    levels: tuple[str, ...] | None = None
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(_columns(self.tree)))
+
+    def is_factor(self, table: Table) -> bool:
+        return self.categorical or (isinstance(self.tree, str) and not table.is_numeric(self.tree))
+
+    def numbers(self, table: Table) -> np.ndarray:
+        if isinstance(self.tree, str):
+            return table.numbers(self.tree)
+        with np.errstate(all="ignore"):
+            values = np.asarray(_evaluate(self.tree, table))
+        missing = np.any([table.is_missing(name) for name in self.columns], axis=0)
+        undefined = ~np.isfinite(values) & ~missing
+        if undefined.any():
+            raise ValueError(
+                f"{self.label} is infinite or undefined in {undefined.sum()} rows, first in row "
+                f"{undefined.argmax()}. Correct the values of {', '.join(self.columns)}, or use "
+                "a function that suits them, such as log1p for values that can be 0."
+            )
+        return np.where(missing, np.nan, values)
+
+    def categories(self, table: Table) -> Categories:
+        if isinstance(self.tree, str):
+            return table.categories(self.tree)
+        return categorise(pd.Series(self.numbers(table)))
+
+    def coded(self, table: Table) -> "Variable":
+        """This variable, with its levels if it is a factor."""
+        if not self.is_factor(table):
+            return self
+        column, name = self.categories(table), self.columns[0]
+        declared, labels = self.categorical or column.declared, column.labels
+        if not declared:
+            check_is_factor(name, column)
+        check_spelling(name, labels, declared)
+        return replace(self, levels=labels)
+
+    def codes(self, table: Table) -> np.ndarray:
+        """Each row's index into `levels`; -1 if it is missing or was not seen in training."""
+        codes, unseen = self.match(table)
+        if unseen:
+            shown = ", ".join(map(repr, unseen[:5])) + (", ..." if len(unseen) > 5 else "")
+            table.warn_once(
+                self.columns[0],
+                f"Column {self.columns[0]!r} has levels that training did not: {shown}. "
+                "They get the average effect.",
+            )
+        return codes
+
+    def match(self, table: Table) -> tuple[np.ndarray, list[str]]:
+        """The codes, and the levels that were not seen in training."""
+        column = self.categories(table)
+        labels = column.labels
+        if labels == self.levels:
+            return column.codes, []
+        known = {label: code for code, label in enumerate(self.levels or ())}
+        recoding = np.array([*(known.get(label, -1) for label in labels), -1])
+        return recoding[column.codes], [label for label in labels if label not in known]
+
+    def indicators(self, table: Table) -> np.ndarray:
+        """A row per level, or a numeric variable's own values; NaN where it is missing."""
+        if self.levels is None:
+            return self.numbers(table)[None]
+        codes = self.codes(table)
+        return np.where(codes < 0, np.nan, codes == np.arange(len(self.levels))[:, None])
+
+
+def _columns(tree: Tree) -> list[str]:
+    if isinstance(tree, tuple):
+        return [name for branch in tree[1:] for name in _columns(branch)]
+    return [tree] if isinstance(tree, str) else []
+
+
+def _evaluate(tree: Tree, table: Table) -> np.ndarray | float:
+    if isinstance(tree, tuple):
+        return _OPERATIONS[tree[0]](*(_evaluate(branch, table) for branch in tree[1:]))
+    return table.numbers(tree) if isinstance(tree, str) else tree
