@@ -155,7 +155,8 @@ def integrate_effects(
         for a in range(size):
             penalty += values[g, a] * values[g, a] / variances[a]
         risk[0] += effects.copies[0, g] * penalty / 2
-        risk[1] += effects.copies[1, g] * penalty / 2
+        if effects.copies[1, g] > 0:
+            risk[1] += effects.copies[1, g] * penalty / 2
 
     # The determinant depends on both predictors; ignoring that would inflate φ.
     lower, upper = math.exp(-gamma[LOWER]), math.exp(-gamma[UPPER])

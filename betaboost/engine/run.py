@@ -71,7 +71,7 @@ class Run:
             learners=np.empty(count, np.int64),
             fits=np.zeros((count, width)),
             free=np.empty((count, self.model.free.shape[1])),
-            risk=np.empty((count, 2)),
+            risk=np.empty((count, self.model.risk.shape[1])),
         )
         rates = np.array(self.problem.settings.rates, np.float64)
         boost(
@@ -95,9 +95,9 @@ class Run:
         return np.concatenate(self._ends)
 
     @property
-    def held_out_risk(self) -> np.ndarray:
-        """Per unit of weight, from iteration 0 on; NaN if nothing is held out."""
-        return self.updates.risk[self.ends, 1] / (self.model.weights[HELD_OUT].sum() or np.nan)
+    def held_out(self) -> np.ndarray:
+        """The held-out rows' mean risk, ζ score and ζ information by iteration; NaN without any."""
+        return self.updates.risk[self.ends, 1:].T / (self.model.weights[HELD_OUT].sum() or np.nan)
 
     @property
     def rows(self) -> np.ndarray:
@@ -153,7 +153,7 @@ def _new_model(sample: Sample) -> Model:
         change=np.empty(n_rows),
         scratch=np.zeros((N_GAMMAS + 2, max(size, N_GAMMAS))),
         rows=np.empty((2, N_ROW_VALUES, n_rows)),
-        risk=np.zeros((2, 2)),
+        risk=np.zeros((2, 4 if sample.held_out.any() else 1)),
         free=np.zeros((2, N_GAMMAS + size)),
         steps=np.zeros((2, N_GAMMAS + size)),
         inverse_information=np.zeros((2, size, size)),

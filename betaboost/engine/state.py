@@ -33,7 +33,7 @@ class Model(NamedTuple):
     change: np.ndarray  # Scratch: a value per row, and a small matrix.
     scratch: np.ndarray
     rows: np.ndarray
-    risk: np.ndarray  # In training, and held out.
+    risk: np.ndarray  # In training; if rows are held out, their risk, ζ score and ζ information.
     free: np.ndarray  # The γs, then the free columns' coefficients.
     steps: np.ndarray  # Their Newton step.
     inverse_information: np.ndarray  # Of the free columns.
@@ -49,7 +49,9 @@ def evaluate(model: Model, effects: Effects | None, slot: int) -> None:
         system = model.scratch
         add_inflation(rows, model.outcome, weights[LIKELIHOOD], weights[TRAINING], gamma, system)
         _step_gammas(model.gamma_directions, system, gamma, gamma_step)
-    risk[0], risk[1] = dot(rows[LOSS], weights[TRAINING]), dot(rows[LOSS], weights[HELD_OUT])
+    risk[0] = dot(rows[LOSS], weights[TRAINING])
+    for j in range(1, len(risk)):
+        risk[j] = dot(rows[LOSS + j - 1], weights[HELD_OUT])
     if effects is not None:
         integrate_effects(effects, slot, rows, model.outcome, weights[LIKELIHOOD], gamma, risk)
 

@@ -12,7 +12,9 @@ PARAMETERS = ("mu", "phi")
 
 # A fit's per-row values share one array. Add MU or PHI to PREDICTOR and SCORE; add two of them
 # to INFO for an entry of the Fisher information. Scores and information carry the row's weight.
-PREDICTOR, SCORE, INFO, LOSS, N_ROW_VALUES = 0, 2, 4, 7, 8
+PREDICTOR, SCORE, INFO = 0, 2, 4
+# These do not, so that they serve held-out rows too.
+LOSS, ZETA_SCORE, ZETA_INFO, N_ROW_VALUES = 7, 8, 9, 10
 # The rows of an encoded outcome.
 LOG_Y, LOG_1MY, AT_LOWER, AT_UPPER = range(4)
 
@@ -87,6 +89,7 @@ def evaluate_beta(
         inside = 1.0 - outcome[AT_LOWER, i] - outcome[AT_UPPER, i]
         weight = inside * weights[i]
         rows[LOSS, i] = -inside * density
+        rows[ZETA_SCORE, i], rows[ZETA_INFO, i] = inside * score_zeta, inside * zeta_zeta
         rows[SCORE + MU, i] = weight * score_eta
         rows[SCORE + PHI, i] = weight * score_zeta
         rows[INFO + MU + MU, i] = weight * eta_eta
