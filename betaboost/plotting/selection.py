@@ -1,0 +1,80 @@
+"""Selection rates for the mean and the precision: figure 1 of Mayr et al. (2018)."""
+
+from typing import Self
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.patches import Patch
+
+from betaboost.estimators.parameters import check, count_from
+from betaboost.inference.bootstrap_result import BootstrapResult
+from betaboost.plotting import style
+
+
+class SelectionRateDisplay:
+    """How often a bootstrap study selected each column.
+
+    Parameters
+    ----------
+    rates : DataFrame
+        Shares from 0 to 1, with a row for each column of the data and the columns `mu` and `phi`.
+
+    Attributes
+    ----------
+    ax_ : matplotlib Axes
+    figure_ : matplotlib Figure
+    """
+
+    def __init__(self, rates: pd.DataFrame) -> None:
+        self.rates = rates
+
+    @classmethod
+    def from_result(
+        cls, result: BootstrapResult, *, ax: Axes | None = None, max_columns: int = 60
+    ) -> Self:
+        """Draw the selection rates of a bootstrap study.
+
+        Parameters
+        ----------
+        result : BootstrapResult
+            What `bootstrap_selection` returned.
+        ax, max_columns
+            As for `plot`.
+        """
+        return cls(result.selection_rates).plot(ax, max_columns=max_columns)
+
+    def plot(self, ax: Axes | None = None, *, max_columns: int = 60) -> Self:
+        """Draw bars, sorted by the rate for the mean. A precision without terms gets none.
+
+        Parameters
+        ----------
+        ax : matplotlib Axes, optional
+            By default a new figure, as large as the names need.
+        max_columns : int
+            How many columns to show: those with the highest rate for either parameter.
+        """
+        check("max_columns", max_columns, count_from(1))
+        parameters = ["mu", "phi"] if self.rates["phi"].any() else ["mu"]
+        top = np.argsort(-self.rates.max(axis=1).to_numpy(), kind="stable")[:max_columns]
+        shown = self.rates.iloc[top].sort_values(parameters, ascending=False, kind="stable")
+
+        ax = style.bar_axes(ax, list(shown.index), row_height=0.19)
+        height = 0.76 / len(parameters)
+        for k, parameter in enumerate(parameters):
+            rows = np.arange(len(shown)) - 0.38 + (k + 0.5) * height
+            ax.barh(rows, shown[parameter], height, color=style.colour(k))
+        style.add_legend(
+            ax,
+            [Patch(color=style.colour(k)) for k in range(len(parameters))],
+            [style.PARAMETER_NAMES[parameter] for parameter in parameters],
+            loc="lower center",
+            bbox_to_anchor=(0.5, 1),
+            ncols=2,
+            borderaxespad=0,
+        )
+        if not shown.any(axis=None):
+            style.add_note(ax, "No column was selected")
+        ax.set(xlim=(0, 1), xlabel="Selection rate" + style.part_of(len(shown), len(self.rates)))
+        self.ax_, self.figure_ = ax, ax.figure
+        return self
