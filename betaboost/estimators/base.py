@@ -83,17 +83,12 @@ class BaseBetaBoost(RegressorMixin, BaseEstimator):
 
         With `coefficients(parameter)["Intercept"]` they sum to the predictor.
         """
-        predictor, table, random = (
-            self._predictor(parameter),
-            self.model_.table(X),
-            self.model_.random,
-        )
+        predictor, random = self._predictor(parameter), self.model_.random
+        table = self.model_.table(X)
         effects, labels = predictor.effects(table), predictor.labels
         if random and parameter == "mu":
-            effects, labels = (
-                np.vstack([effects, random.effects(table)]),
-                [*labels, *random.terms.labels],
-            )
+            effects = np.vstack([effects, random.effects(table)])
+            labels += random.terms.labels
         return pd.DataFrame(effects.T, _index(X), labels, copy=False)
 
     def coefficients(self, parameter: str = "mu") -> pd.Series:
@@ -181,15 +176,15 @@ class BaseBetaBoost(RegressorMixin, BaseEstimator):
     @property
     def coef_(self) -> np.ndarray:
         """The mean's coefficient for each input column, if all terms are numeric and linear."""
-        slopes = self._linear_coefficients().iloc[1:]
+        slopes = self._linear_mean().slopes()
         return slopes.reindex(self.model_.columns, fill_value=0.0).to_numpy()
 
     @property
     def intercept_(self) -> float:
         """The intercept that goes with `coef_`."""
-        return float(self._linear_coefficients().iloc[0])
+        return float(self._linear_mean().intercepts[-1])
 
-    def _linear_coefficients(self) -> pd.Series:
+    def _linear_mean(self) -> Predictor:
         mean, columns = self.model_.predictors[MU], set(self.model_.columns)
         for basis, values in mean.fitted:
             names = basis.named(values)[0]
@@ -199,7 +194,7 @@ class BaseBetaBoost(RegressorMixin, BaseEstimator):
                     "coef_ and intercept_ exist only if all terms are numeric and linear, which "
                     f"{basis.labels[0]!r} is not. Use coefficients() or predict_terms()."
                 )
-        return mean.coefficients()
+        return mean
 
     @property
     def boundary_params_(self) -> dict[str, float]:

@@ -7,7 +7,7 @@ import pandas as pd
 from sklearn.utils.validation import column_or_1d
 
 from betaboost.terms.formula import require_column
-from betaboost.terms.table import Table
+from betaboost.terms.table import Table, least_numeric
 from betaboost.terms.variables import Variable
 
 
@@ -95,8 +95,7 @@ def _numbers(values: Any, title: str, n_rows: int, warn: bool = False) -> np.nda
     present = ~pd.isna(array)
     text = [value for value in array[present].tolist() if not hasattr(value, "__float__")]
     if text or array.dtype.kind in "mM":
-        unreadable = np.isnan(pd.to_numeric([str(value) for value in text], errors="coerce"))
-        example = text[unreadable.argmax()] if text else array[0]
+        example = least_numeric(text) if text else array[0]
         raise ValueError(
             f"{title} holds text or dates, such as {example!r}, and must be numeric. Clean it and "
             "convert it with pandas.to_numeric, or read the file with decimal= or na_values=."

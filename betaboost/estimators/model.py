@@ -62,21 +62,22 @@ class FittedModel:
     deselection: float
 
     def table(self, X: Any) -> Table:
-        """New data, matched by name if both it and the training data have names."""
-        table = Table(X, None if hasattr(X, "columns") else self.columns)
-        if self.has_names and table.has_names:
-            if table.names != self.columns:
+        """New data, matched by name where names can decide, and otherwise by position."""
+        is_frame = hasattr(X, "columns")
+        table = Table(X, None if is_frame else self.columns)
+        data = table.data
+        if is_frame:
+            if table.names == self.columns or all(name in table for name in self.required):
+                return table
+            if self.has_names and any(isinstance(name, str) for name in X.columns):
                 for name in self.required:
                     require_column(name, table)
-            return table
-        if table.data.shape[1] != len(self.columns):
+        if data.shape[1] != len(self.columns):
             raise ValueError(
-                f"X has {table.data.shape[1]} features, but {self.estimator_name} is expecting "
+                f"X has {data.shape[1]} features, but {self.estimator_name} is expecting "
                 f"{len(self.columns)} features as input. Pass the columns of the training data."
             )
-        if set(table.names) == set(self.columns):  # Frames whose columns are numbered.
-            return table
-        return Table(table.data, self.columns)
+        return Table(data, self.columns) if is_frame else table
 
     def _random_part(self, table: Table) -> np.ndarray | float:
         return self.random.effects(table).sum(axis=0) if self.random else 0.0

@@ -27,11 +27,8 @@ def _is(value: Any, *words: str) -> bool:
 
 
 def _is_pair(value: Any, is_valid: Callable[[Any], bool]) -> bool:
-    return (
-        isinstance(value, tuple | list | np.ndarray)
-        and np.shape(value) == (2,)
-        and all(map(is_valid, value))
-    )
+    value = value.tolist() if isinstance(value, np.ndarray) else value
+    return isinstance(value, tuple | list) and len(value) == 2 and all(map(is_valid, value))
 
 
 def _is_rate(value: Any) -> bool:
@@ -58,7 +55,7 @@ _RULES: dict[str, Rule] = {
     "phi_formula": _FORMULA,
     "effects": one_of("linear", "smooth"),
     "bounds": (
-        lambda v: _is_pair(v, is_number) and v[0] < v[1],
+        lambda v: _is_pair(v, is_number) and 0 < v[1] - v[0] < math.inf,
         "the finite lower and upper ends of the scale, such as (0, 100)",
     ),
     "boundary": one_of("auto", "inflated", "symmetric", "squeeze"),
@@ -116,7 +113,7 @@ def count_steps(params: Mapping[str, Any]) -> int | None:
     if params["resolution"] is None:
         return None
     steps = (params["bounds"][1] - params["bounds"][0]) / params["resolution"]
-    if not 2 <= round(steps) < 2**40 or abs(steps - round(steps)) > 1e-3:
+    if not 1.5 < steps < 2**40 or abs(steps - round(steps)) > 1e-3:
         raise ValueError(
             f"resolution={params['resolution']!r} does not divide bounds={params['bounds']!r} into "
             "two or more whole steps. Pass the exact step, such as 100 / 12."

@@ -93,6 +93,9 @@ class Predictor:
             first += count
         return effects
 
+    def slopes(self) -> pd.Series:
+        return _name_slopes(self.fitted)
+
     def coefficients(self) -> pd.Series:
         return name_coefficients(self.intercepts[-1], self.fitted)
 
@@ -113,7 +116,13 @@ class Predictor:
 
 
 def name_coefficients(intercept: float, fitted: list[tuple[Basis, np.ndarray]]) -> pd.Series:
-    names, values = ["Intercept"], [np.array([intercept])]
+    slopes = _name_slopes(fitted)
+    names = ["`Intercept`" if name == "Intercept" else name for name in slopes.index.tolist()]
+    return pd.Series(np.append(intercept, slopes), ["Intercept", *names])
+
+
+def _name_slopes(fitted: list[tuple[Basis, np.ndarray]]) -> pd.Series:
+    names, values = list[str](), [np.empty(0)]
     for basis, coefficients in fitted:
         own_names, own_values = basis.named(coefficients)
         names += own_names

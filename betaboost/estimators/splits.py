@@ -23,7 +23,7 @@ def make_splits(
         splits = [(training[units], held_out[units]) for training, held_out in drawn]
     else:
         pairs = cv.split(X, y, groups) if hasattr(cv, "split") else cv
-        splits = [(_count(a, len(y))[kept], _count(b, len(y))[kept]) for a, b in pairs]
+        splits = [(a[kept], b[kept]) for a, b in (_count(pair, len(y)) for pair in pairs)]
     usable = [(a.astype(np.int32), b.astype(np.int32)) for a, b in splits if a.any() and b.any()]
     if not usable:
         raise ValueError(
@@ -43,12 +43,11 @@ def _draw(cv: int | str, n_units: int, rng: np.random.RandomState) -> Iterator[S
         yield from ((folds != fold, folds == fold) for fold in range(min(cv, n_units)))
 
 
-def _count(rows: Any, n_rows: int) -> np.ndarray:
+def _count(pair: Any, n_rows: int) -> Split:
     try:
-        return np.bincount(
-            np.arange(n_rows)[np.asarray(rows) if len(rows) else []], minlength=n_rows
-        )
-    except (IndexError, TypeError):
+        a, b = (np.arange(n_rows)[np.asarray(rows) if len(rows) else []] for rows in pair)
+        return np.bincount(a, minlength=n_rows), np.bincount(b, minlength=n_rows)
+    except (IndexError, TypeError, ValueError):
         raise ValueError(
             f"A split in cv does not index the {n_rows} rows of X. Give each split as two arrays "
             "of row positions."

@@ -60,27 +60,25 @@ def summarise(model: FittedModel) -> Report:
 
 
 def _terms(predictor: Predictor, total_reduction: float) -> pd.DataFrame:
-    coefficients = predictor.coefficients()
-    rows, first = [["Intercept", f"{coefficients.iloc[0]:.4g}", "", ""]], 0
+    # By name, because an interaction also has a share in its lower-order terms' coefficients.
+    slopes, rows, first = predictor.slopes(), dict[str, list[str]](), 0
     for basis, values in predictor.fitted:
-        labels, names = basis.labels, list(basis.named(values)[0])
+        labels, names = basis.labels, basis.named(values)[0]
         for term in np.flatnonzero(values if len(labels) > 1 else [values.any()]).tolist():
             share = predictor.risk_reductions[first + term] / total_reduction
             credit = [f"{share:.1%}", str(predictor.update_counts[first + term])]
             if isinstance(basis, Product) and basis.role != "candidate":
                 credit = [basis.role, ""]
             own = [labels[term]] if len(labels) > 1 else names
-            if not own or len(own) > _MOST_LEVELS_SHOWN:
-                kind = (
-                    "spline" if isinstance(basis, Smooth) else f"{len(own)} values" if own else "1"
-                )
-                rows.append([labels[term], kind, *credit])
-                continue
-            shown = {row[0] for row in rows} if isinstance(basis, Product) else ()
-            own = [name for name in own if name not in shown]
-            for name in own:
-                rows.append(
-                    [name, f"{coefficients[name]:.4g}", *(credit if name == own[-1] else ["", ""])]
-                )
+            if isinstance(basis, Smooth):
+                rows[labels[term]] = ["spline", *credit]
+            elif not own or len(own) > _MOST_LEVELS_SHOWN:
+                rows[labels[term]] = [f"{len(own)} values" if own else "1", *credit]
+            else:
+                for name in own:
+                    rows.setdefault(name, [f"{slopes[name]:.4g}", "", ""])
+                rows[own[-1]][1:] = credit
         first += len(labels)
-    return pd.DataFrame(rows, columns=["term", "coefficient", "importance", "updates"])
+    intercept = ["Intercept", f"{predictor.intercepts[-1]:.4g}", "", ""]
+    table = [intercept, *([name, *cells] for name, cells in rows.items())]
+    return pd.DataFrame(table, columns=["term", "coefficient", "importance", "updates"])

@@ -2,9 +2,9 @@
 
 import difflib
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, reduce
 from itertools import accumulate
 from typing import Any, NamedTuple
 
@@ -12,9 +12,11 @@ from betaboost.terms.calls import read_call
 from betaboost.terms.limits import MAX_FORMULA_LENGTH, MAX_INTERACTION_ORDER, MAX_NESTING, MAX_TERMS
 from betaboost.terms.specs import Term, Terms
 from betaboost.terms.table import Table
+from betaboost.terms.text import fold
 from betaboost.terms.variables import Variable
 
 _Set = dict[Any, Term | str]  # Terms by what identifies them, in order.
+_Columns = Mapping[str, bool]  # Whether `.` stands for each.
 
 
 class Formula(NamedTuple):
@@ -23,10 +25,10 @@ class Formula(NamedTuple):
 
     def terms(self, table: Table, outcomes: Collection[str]) -> Terms:
         """The terms for this table, whose columns `outcomes` are never predictors."""
-        every = [name for name in table.names if name not in outcomes]
         if self.right is None:
-            return list(every)
-        terms = list(_expand(self.right, every, 0).values())
+            return [name for name in table.names if name not in outcomes]
+        columns = {name: name not in outcomes for name in table.names}
+        terms = list(_expand(self.right, columns, 0).values())
         written = [term for term in terms if isinstance(term, Term)]
         for term in written:
             for name in term.columns:
@@ -45,7 +47,8 @@ class Formula(NamedTuple):
 
 def require_column(name: str, table: Table) -> None:
     if name not in table:
-        close = difflib.get_close_matches(name, table.names[:10_000], 1)
+        names = {fold(own): own for own in table.names[:10_000]}
+        close = [names[match] for match in difflib.get_close_matches(fold(name), names, 1)]
         hint = f"Did you mean {close[0]!r}?" if close else f"Its columns begin {table.names[:8]}."
         raise ValueError(f"X has no column {name!r}. {hint} Unusual names go in backticks.")
 
@@ -71,7 +74,7 @@ def parse(text: str | None) -> Formula:
         return Formula(None, root)
     if len(root.args) == 1:
         return Formula(None, root.args[0])
-    left = list(_expand(root.args[0], [], 0).values())
+    left = list(_expand(root.args[0], {}, 0).values())
     if len(left) != 1 or not isinstance(left[0], Term) or not _is_variable(left[0]):
         raise _unreadable(text, "Its left side must be one outcome.")
     return Formula(left[0].variables[0], root.args[1])
@@ -95,7 +98,7 @@ def _too_deep() -> ValueError:
 def _unreadable(text: str, cause: str) -> ValueError:
     return ValueError(
         f"Cannot read the formula {text[:200]!r}. {cause} "
-        'A formula looks like "y ~ s(age) + sex + `odd name`".'
+        'A formula looks like "y ~ s(age) + sex + `odd name` + re(patient)".'
     )
 
 
@@ -103,7 +106,7 @@ def _symbol(node: Any) -> str | None:
     return node.operator.symbol if hasattr(node, "operator") else None
 
 
-def _expand(node: Any, every: Sequence[str], depth: int) -> _Set:
+def _expand(node: Any, columns: _Columns, depth: int) -> _Set:
     if depth > 2 * MAX_NESTING:
         raise _too_deep()
     # A long sum is a tree that leans left, so it is walked without recursion.
@@ -111,34 +114,37 @@ def _expand(node: Any, every: Sequence[str], depth: int) -> _Set:
     while _symbol(node) in ("+", "-"):
         summands.append((_symbol(node), node.args[-1]))
         node = node.args[0] if len(node.args) == 2 else None
-    terms = {} if node is None else _expand_factor(node, every, depth)
+    terms = {} if node is None else _expand_factor(node, columns, depth)
     for sign, summand in reversed(summands):
-        change = _expand(summand, every, depth + 1)
+        change = _expand(summand, columns, depth + 1)
         if sign == "+":
             # A column that is written out keeps its form, wherever the `.` stands.
             terms |= {k: t for k, t in change.items() if not isinstance(terms.get(k), Term)}
         elif getattr(summand, "token", None) == "1" and not change:
             raise ValueError("The model always has an intercept. Remove the - 1 from the formula.")
         else:
-            for key in change:
+            for key, term in change.items():
                 # A misspelt `- x` would silently leave x in the model.
-                if terms.pop(key, None) is None and isinstance(key, str) and key not in every:
-                    raise ValueError(f"X has no predictor {key!r} to remove. Check the spelling.")
+                if terms.pop(key, None) is None and key not in columns:
+                    raise ValueError(
+                        f"The formula has no term {_as_term(term).label!r} to remove. Check the "
+                        "spelling; a column of . is removed by its name alone."
+                    )
     return terms
 
 
-def _expand_factor(node: Any, every: Sequence[str], depth: int) -> _Set:
+def _expand_factor(node: Any, columns: _Columns, depth: int) -> _Set:
     symbol = _symbol(node)
     if symbol == "." or (symbol is None and node.token == "." and node.kind.value != "name"):
-        return {name: name for name in every}
+        return {name: name for name, is_predictor in columns.items() if is_predictor}
     if symbol is None:
-        return {_key(term): term for term in _read_token(node, every, depth)}
+        return {_key(term): term for term in _read_token(node, columns, depth)}
     if symbol not in (":", "*", "/", "**", "^"):
         raise ValueError(
             f"A formula cannot use {symbol} there. Join terms with + - : * / **, write random "
             "effects as re(patient), and give the precision's terms in phi_formula."
         )
-    left = _expand(node.args[0], every, depth + 1)
+    left = _expand(node.args[0], columns, depth + 1)
     if symbol in ("**", "^"):
         power = getattr(node.args[1], "token", "")
         if power not in map(str, range(1, MAX_INTERACTION_ORDER + 1)) or len(left) < 2:
@@ -150,12 +156,14 @@ def _expand_factor(node: Any, every: Sequence[str], depth: int) -> _Set:
         for _ in range(int(power) - 1):
             terms = terms | _cross(terms, left)
         return terms
-    right = _expand(node.args[1], every, depth + 1)
-    products = _cross(left, right)
-    return {":": {}, "/": left, "*": left | right}[symbol] | products
+    right = _expand(node.args[1], columns, depth + 1)
+    if symbol == "/" and left:  # As in R, (a + b) / c is a + b + a:b:c.
+        whole = reduce(_cross, ({key: term} for key, term in left.items()))
+        return left | _cross(whole, right)
+    return ({} if symbol == ":" else left | right) | _cross(left, right)
 
 
-def _read_token(token: Any, every: Sequence[str], depth: int) -> list[Term]:
+def _read_token(token: Any, columns: _Columns, depth: int) -> list[Term]:
     text, kind = token.token, token.kind.value
     if kind == "name":
         return [Term.of_column(text)]
@@ -168,8 +176,10 @@ def _read_token(token: Any, every: Sequence[str], depth: int) -> list[Term]:
         )
     if not (text.startswith("forced(") and text.endswith(")")):
         return [read_call(text)]
-    inner = _expand(parse(text.removeprefix("forced")).right, every, depth + 1).values()
-    terms = [_as_term(term) for term in inner]
+    inner = parse(text.removeprefix("forced"))
+    if inner.outcome:
+        raise _unreadable(text, "Only terms can be forced.")
+    terms = [_as_term(term) for term in _expand(inner.right, columns, depth + 1).values()]
     if not all(term.role == "candidate" and not term.smooth for term in terms):
         raise ValueError(
             f"Cannot use {text}: only linear terms, factors and their interactions can be forced. "

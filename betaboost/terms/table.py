@@ -30,6 +30,11 @@ def level_label(value: Any) -> str:
     return str(int(value) if isinstance(value, float) and value.is_integer() else value)
 
 
+def least_numeric(text: Sequence[Any]) -> Any:
+    """The value to quote in a message: the first that does not read as a number, if any."""
+    return text[np.isnan(pd.to_numeric([str(value) for value in text], errors="coerce")).argmax()]
+
+
 def as_frame_or_array(X: Any) -> pd.DataFrame | np.ndarray:
     if hasattr(X, "get_columns"):  # polars; its own `to_pandas` would need pyarrow.
         return pd.DataFrame({series.name: _from_polars(series) for series in X.get_columns()})
@@ -65,7 +70,7 @@ class Table:
             self.has_names = all(isinstance(name, str) for name in own)
             names = names or (own if self.has_names else [str(name) for name in own])
         self.names = list(names or [f"x{j}" for j in range(n_columns)])
-        self._positions = dict(zip(self.names, range(n_columns), strict=False))
+        self._positions = dict(zip(self.names, range(len(self.names)), strict=True))
         if len(self._positions) < len(self.names):
             name = Counter(self.names).most_common(1)[0][0]
             raise ValueError(f"X has more than one column named {name!r}. Rename or drop one.")
@@ -103,7 +108,8 @@ class Table:
             if text:
                 raise ValueError(
                     f"Column {name!r} must hold numbers here, but it holds text such as "
-                    f"{text[0]!r}. Convert it with pandas.to_numeric, or use it as a factor."
+                    f"{least_numeric(text)!r}. Clean it and convert it with pandas.to_numeric, or "
+                    "read the file with decimal= or na_values=."
                 )
             return np.array([*column.values, np.nan], float)[column.codes]
         return column

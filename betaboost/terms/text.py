@@ -4,9 +4,9 @@ import re
 import warnings
 from collections.abc import Sequence
 
-from betaboost.terms.table import Categories
+from betaboost.terms.table import Categories, least_numeric
 
-_MANY_LEVELS = 20
+_FEW_LEVELS, _MANY_LEVELS = 5, 20
 _NUMBER = re.compile(r"\s*[<>≤≥=~$€£]*\s*[-+−]?[.,]?\d[\d\s.,']*(e[-+]?\d+)?\s*%?\s*", re.I)
 _DATE = re.compile(
     r"\s*(\d{4}([-/.])\d\d?\2\d\d?|\d\d?([-/.])\d\d?\3(\d\d|\d{4})"
@@ -33,12 +33,12 @@ def check_is_factor(name: str, column: Categories) -> None:
             f"such as years since the first visit. {remedy}"
         )
     mostly_unique = 2 * len(text) > (column.codes >= 0).sum()
-    if (len(text) > _MANY_LEVELS or (len(text) > 5 and mostly_unique)) and mostly(_NUMBER):
-        odd = next((v for v in text if not re.fullmatch(r"[-+]?[\d.]+", v)), text[0])
+    are_codes = len(text) <= _MANY_LEVELS and not mostly_unique and all(map(str.isdigit, text))
+    if len(text) > _FEW_LEVELS and not are_codes and mostly(_NUMBER):
         raise ValueError(
-            f"Column {name!r} holds numbers as text, such as {odd!r}, and would become a factor "
-            f"with {len(text)} levels. Clean it and convert it with pandas.to_numeric, or read "
-            f"the file with decimal=, thousands= or na_values=. {remedy}"
+            f"Column {name!r} holds numbers as text, such as {least_numeric(text)!r}, and would "
+            f"become a factor with {len(text)} levels. Clean it and convert it with "
+            "pandas.to_numeric, or read the file with decimal=, thousands= or na_values=. " + remedy
         )
     if len(text) > _MANY_LEVELS and mostly_unique:
         raise ValueError(
