@@ -10,7 +10,10 @@ from betaboost.families.beta import (
     MAX_ETA,
     MAX_ZETA,
     MIN_ZETA,
+    MU,
     N_ROW_VALUES,
+    PHI,
+    PREDICTOR,
     encode_outcome,
     evaluate_beta,
 )
@@ -75,16 +78,20 @@ class InflatedBeta:
         lower, inside, _ = self.masses
         return special.betaincinv(*self.shapes, np.clip((q - lower) / inside, 0, 1))
 
-    def log_density(self, y: np.ndarray) -> np.ndarray:
-        """On a bound, the logarithm of its mass."""
+    def evaluate(self, y: np.ndarray) -> np.ndarray:
+        """The beta part's loss, scores and information, laid out as `evaluate_beta` has them."""
         y, eta, zeta = np.broadcast_arrays(y, self.eta, self.zeta)
         rows = np.empty((N_ROW_VALUES, y.size))
-        rows[0], rows[1] = eta.ravel(), zeta.ravel()
+        rows[PREDICTOR + MU], rows[PREDICTOR + PHI] = eta.ravel(), zeta.ravel()
         evaluate_beta(rows, encode_outcome(y.ravel()), np.ones(y.size), 0, y.size)
+        return rows.reshape(N_ROW_VALUES, *y.shape)
+
+    def log_density(self, y: np.ndarray) -> np.ndarray:
+        """On a bound, the logarithm of its mass."""
         lower, inside, upper = self.masses
         with np.errstate(divide="ignore"):
             mass = np.log(np.where(y <= 0, lower, np.where(y >= 1, upper, inside)))
-        return mass - rows[LOSS].reshape(y.shape)
+        return mass - self.evaluate(y)[LOSS]
 
     def draw(self, rng: np.random.Generator) -> np.ndarray:
         (lower, _, upper), chance = self.masses, rng.random(self.eta.shape)

@@ -61,18 +61,10 @@ class PredictiveDistribution:
         q = np.asarray(q, float)
         if not ((q >= 0) & (q <= 1)).all():
             raise ValueError("Probabilities must lie between 0 and 1; for 90%, pass 0.9.")
-        if not self._spread.any():
-            return self._outcome(self._centre.ppf(q))
-
-        def excess(y: np.ndarray, rows: np.ndarray, q: np.ndarray) -> np.ndarray:
-            return self._average(lambda part: part.cdf(y), rows.astype(int)) - q
-
-        rows, q = np.broadcast_arrays(np.arange(len(self)), q)
-        found = elementwise.find_root(
-            excess, (0.0, 1.0), args=(rows, q), tolerances={"xrtol": 1e-9}
-        )
-        on_lower = excess(np.zeros(1), rows, q) >= 0
-        return self._outcome(np.where(on_lower, 0.0, np.where(found.status == -1, 1.0, found.x)))
+        # At the very level of a score, rounding errors must not tip the quantile to the next one.
+        level = q * (1 - 1e-8) if self._scale.n_steps else q
+        found = self._mixture_ppf(level) if self._spread.any() else self._centre.ppf(level)
+        return self._outcome(np.where(q == 1, 1.0, found))
 
     def interval(self, confidence: float) -> tuple[np.ndarray, np.ndarray]:
         """The lower and upper ends of a central prediction interval."""
@@ -87,7 +79,7 @@ class PredictiveDistribution:
             with np.errstate(divide="ignore"):
                 return np.log(self.pmf(y))
         squeezed, total = scale.squeeze(unit), np.array(-np.inf)
-        with np.errstate(divide="ignore"):
+        with np.errstate(divide="ignore", invalid="ignore"):  # A missing `y` gives NaN.
             for weight, part in self._parts():
                 total = np.logaddexp(total, np.log(weight) + part.log_density(squeezed))
         total -= np.log(scale.width * (1 + 2 * scale.margin)) * ((squeezed > 0) & (squeezed < 1))
@@ -120,17 +112,28 @@ class PredictiveDistribution:
 
     def quantile_residuals(self, y: ArrayLike, random_state: Any = 0) -> np.ndarray:
         """Randomised quantile residuals: standard normal if the model is right."""
-        y = np.asarray(y, float)
-        squeezed = self._scale.squeeze(self._unit(y))
-        has_mass = bool(self._scale.n_steps) | (squeezed <= 0) | (squeezed >= 1)
-        share = np.random.default_rng(random_state).random(np.broadcast(y, self._spread).shape)
-        level = self.cdf(y) - share * np.where(has_mass, self.pdf(y), 0.0)
-        if self._scale.margin and not self._scale.n_steps:
-            level = self._average(lambda part: part.cdf(squeezed))
+        unit, up_to = self._unit(y), self.cdf(y)
+        if self._scale.n_steps:
+            below = up_to - self.pmf(y)
+        else:
+            below = self._average(lambda part: part.cdf(self._scale.squeeze(unit))) * (unit > 0)
+        level = np.random.default_rng(random_state).random(up_to.shape) * (up_to - below) + below
         return special.ndtri(level.clip(1e-15, 1 - 1e-15))
 
     def _unit(self, y: ArrayLike) -> np.ndarray:
-        return (np.asarray(y, float) - self._scale.lower) / self._scale.width
+        """Finite, unless `y` is missing: all values beyond a bound are alike."""
+        return np.clip((np.asarray(y, float) - self._scale.lower) / self._scale.width, -1, 2)
+
+    def _mixture_ppf(self, q: np.ndarray) -> np.ndarray:
+        def excess(y: np.ndarray, rows: np.ndarray, q: np.ndarray) -> np.ndarray:
+            return self._average(lambda part: part.cdf(y), rows.astype(int)) - q
+
+        rows, q = np.broadcast_arrays(np.arange(len(self)), q)
+        found = elementwise.find_root(
+            excess, (0.0, 1.0), args=(rows, q), tolerances={"xrtol": 1e-11}
+        )
+        on_lower = excess(np.zeros(1), rows, q) >= 0
+        return np.where(on_lower, 0.0, np.where(found.status == -1, 1.0, found.x))
 
     def _score_range(self) -> tuple[int, int]:
         """The scores that the beta part rounds to: not a bound that has a mass of its own."""
@@ -149,7 +152,7 @@ class PredictiveDistribution:
             return scale.from_unit(unit)
         steps = np.rint(unit * scale.n_steps)
         steps = np.where((squeezed > 0) & (squeezed < 1), steps.clip(*self._score_range()), steps)
-        return np.where(unit >= 1, scale.upper, scale.lower + steps * scale.width / scale.n_steps)
+        return scale.score(steps)
 
     def _moments(self) -> tuple[np.ndarray, np.ndarray]:
         """The mean and variance on the unit scale."""

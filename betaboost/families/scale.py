@@ -50,6 +50,12 @@ class Scale:
     def steps_up_to(self, unit: np.ndarray) -> np.ndarray:
         return np.floor(unit * (self.n_steps or 1) + _GRID_TOLERANCE)
 
+    def score(self, steps: np.ndarray) -> np.ndarray:
+        """The outcome after so many steps. Rounding makes three steps of 0.1 equal to 0.3."""
+        digits = 12 - int(np.log10(max(abs(self.lower), abs(self.upper))))
+        inside = np.round(self.lower + steps * self.width / (self.n_steps or 1), digits)
+        return np.where(steps <= 0, self.lower, np.where(steps == self.n_steps, self.upper, inside))
+
     def squeeze(self, unit: np.ndarray) -> np.ndarray:
         return (unit + self.margin) / (1 + 2 * self.margin)
 

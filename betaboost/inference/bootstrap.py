@@ -10,10 +10,13 @@ from sklearn.pipeline import Pipeline
 
 from betaboost.estimators.base import BaseBetaBoost
 from betaboost.estimators.inputs import read_groups, read_outcome, read_weights
+from betaboost.estimators.model import FittedModel
 from betaboost.estimators.parameters import check, count_from, is_count
 from betaboost.estimators.preparation import read_data
-from betaboost.estimators.scoring import maddala_r2, observe
+from betaboost.estimators.scoring import Observed, maddala_r2, observe
 from betaboost.estimators.wrappers import unwrap
+from betaboost.families.beta import MU, PHI
+from betaboost.inference.adjustment import forced_corrections
 from betaboost.inference.bootstrap_result import BootstrapResult, Resample, draw_counts, levels_of
 from betaboost.inference.resampling import draw_seeds, run_resamples, settled_data, units_of
 from betaboost.terms.formula import parse
@@ -66,12 +69,14 @@ def bootstrap_selection(
     groups = None if groups is None else read_groups(groups, len(y))
 
     # The fit to all rows reports bad input once, and is the estimate that the bands surround.
-    features = X if steps is None else _transform(clone(steps).fit(X, values), X)
+    features = X if steps is None else _transform(clone(steps).fit(X, values), X, final)
     whole = clone(final).set_params(n_jobs=n_jobs).fit(features, y, weights, groups)
     data = read_data(params, features, y, weights, groups)
     if steps is None:
         X = settled_data(data.table, whole.model_.required)
     units, seeds = units_of(data.groups, len(y)), draw_seeds(random_state, n_resamples)
+    if not units.any():
+        raise ValueError("Resampling needs at least two groups. Check groups, or leave it out.")
 
     template = clone(final).set_params(n_jobs=None, verbose=0)
     patient = whole.model_.random.terms.group.columns[0] if whole.model_.random else None
@@ -107,7 +112,9 @@ def _resample(
     try:
         if steps is not None:
             drawn = rows.repeat(counts[rows])
-            X = _transform(clone(steps).fit(X.take(drawn, axis=0), y.to_numpy()[drawn]), X)
+            X = _transform(
+                clone(steps).fit(X.take(drawn, axis=0), y.to_numpy()[drawn]), X, template
+            )
         estimator = clone(template).set_params(random_state=seed)
         if patient is None:
             training, multiples = X.take(rows, axis=0), counts[rows]
@@ -115,17 +122,20 @@ def _resample(
             rows, multiples = rows.repeat(counts[rows]), np.ones(1, int)
             training = _separate_copies(Table(X), rows, patient)
         estimator.set_params(cv=_inner_splits(template.get_params()["cv"], X, y, rows, units))
-        model = estimator.fit(training, y.take(rows), weights[rows] * multiples, units[rows]).model_
+        in_bag = (training, y.take(rows), weights[rows] * multiples)
+        model = estimator.fit(*in_bag, units[rows]).model_
+        observed = _observe_quietly(model, *in_bag)
+        corrections = [forced_corrections(model, k, observed) for k in (MU, PHI)]
         r2 = np.nan
         if len(left_out):
-            observed = observe(model, X.take(left_out, axis=0), y.take(left_out), weights[left_out])
-            observed.table.quiet = True
-            r2 = maddala_r2(model, observed)
+            out_of_bag = (X.take(left_out, axis=0), y.take(left_out), weights[left_out])
+            r2 = maddala_r2(model, _observe_quietly(model, *out_of_bag))
     except Exception as error:  # Whatever a pipeline raises; it is reported with the results.
         return f"{type(error).__name__}: {error}"
     levels = levels_of(model.predictors)
     return Resample(
         predictors=(model.predictors[0].without_path(), model.predictors[1].without_path()),
+        corrections=corrections,
         n_estimators=int(np.max(model.n_estimators)),
         oob_r2=r2,
         lost_levels={
@@ -136,11 +146,18 @@ def _resample(
     )
 
 
-def _transform(steps: Pipeline, X: Any) -> Any:
-    """With the steps' output names where they have them, for selection can reorder columns."""
-    features = as_frame_or_array(steps.transform(X))
+def _observe_quietly(model: FittedModel, X: Any, y: pd.Series, weights: np.ndarray) -> Observed:
+    observed = observe(model, X, y, weights)
+    observed.table.quiet = True  # Levels that were not drawn are no cause for a warning.
+    return observed
+
+
+def _transform(steps: Pipeline, X: Any, final: BaseBetaBoost) -> Any:
+    """With the steps' output names, for selection moves columns; unless a formula needs x0, x1."""
+    features, params = as_frame_or_array(steps.transform(X)), final.get_params()
+    written = {params["formula"], params.get("phi_formula")} - {None, ".", "1"}
     named = all(hasattr(step, "get_feature_names_out") for step in steps if step != "passthrough")
-    if isinstance(features, np.ndarray) and named:
+    if isinstance(features, np.ndarray) and named and not written:
         return pd.DataFrame(features, columns=steps.get_feature_names_out(), copy=False)
     return features
 

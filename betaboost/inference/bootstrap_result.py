@@ -20,6 +20,7 @@ _MOST_COLUMNS_SHOWN = 60
 
 class Resample(NamedTuple):
     predictors: tuple[Predictor, Predictor]
+    corrections: list[pd.Series]  # Per parameter, of the forced coefficients.
     n_estimators: int
     oob_r2: float
     lost_levels: dict[str, set[str]]  # By factor: those that were not drawn.
@@ -98,7 +99,7 @@ class BootstrapResult:
         k, predictors = parameter_index(parameter), self.estimator.model_.predictors
         grid = EffectGrid(predictors, term, self.table)
         curves = np.array([grid.effect(r.predictors[k]) for r in self._resamples])
-        lower, upper = np.quantile(curves, _tails(level), axis=0)
+        lower, upper = _percentiles(curves, level)
         band = {"estimate": grid.effect(predictors[k]), "lower": lower, "upper": upper}
         return pd.DataFrame(band, grid.index)
 
@@ -108,21 +109,25 @@ class BootstrapResult:
         """Each coefficient's `estimate` from all rows, and the percentiles `lower` and `upper`.
 
         The index is the parameter and the coefficient, or with `parameter` the coefficient alone.
-        Only `forced()` terms are free of shrinkage, so only theirs are confidence intervals.
+        Only those of `forced()` terms are confidence intervals. They also undo the bias that the
+        shrinkage of correlated terms passes on, so they need not be centred on `estimate`.
         """
         if parameter is None:
             frames = {name: self.coefficient_intervals(name, level) for name in PARAMETERS}
             return pd.concat(frames, names=["parameter", "coefficient"])
         k, estimate = parameter_index(parameter), self.estimator.coefficients(parameter)
-        draws = [r.predictors[k].coefficients() for r in self._resamples]
+        draws = [
+            r.predictors[k].coefficients().add(r.corrections[k], fill_value=0.0)
+            for r in self._resamples
+        ]
         moved = estimate.index.intersection(list({name for draw in draws for name in draw.index}))
         values = np.array([draw.reindex(moved, fill_value=0.0) for draw in draws])
         levels = levels_of(self.estimator.model_.predictors)
         for row, resample in zip(values, self._resamples, strict=True):
             for factor, lost in resample.lost_levels.items():
                 row[_undefined(moved, factor, levels[factor], lost)] = np.nan
-        ends = pd.DataFrame(values, columns=moved).quantile(_tails(level)).T
-        ends = ends.set_axis(["lower", "upper"], axis=1).reindex(estimate.index, fill_value=0.0)
+        ends = pd.DataFrame(_percentiles(values, level).T, moved, ["lower", "upper"])
+        ends = ends.reindex(estimate.index, fill_value=0.0)
         return pd.concat([estimate.rename("estimate"), ends], axis=1)
 
     def summary(self) -> Report:
@@ -146,9 +151,13 @@ class BootstrapResult:
         return make_report("Bootstrap selection", facts, {heading: shown})
 
 
-def _tails(level: float) -> list[float]:
+def _percentiles(draws: np.ndarray, level: float) -> np.ndarray:
+    """At rank (draws + 1) × tail; with NumPy's default, 100 draws would give 93% for 95%."""
     check("level", level, (lambda v: is_number(v) and 0 < v < 1, "between 0 and 1, such as 0.95"))
-    return [(1 - level) / 2, (1 + level) / 2]
+    known, ends = ~np.isnan(draws).all(axis=0), np.full((2, draws.shape[1]), np.nan)
+    tails = [(1 - level) / 2, (1 + level) / 2]
+    ends[:, known] = np.nanquantile(draws[:, known], tails, axis=0, method="weibull")
+    return ends
 
 
 def _undefined(names: pd.Index, factor: str, levels: tuple[str, ...], lost: set[str]) -> list[bool]:

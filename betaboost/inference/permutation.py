@@ -1,6 +1,6 @@
 """A permutation test of one term, given the others.
 
-The model is fitted once, without the term. Its scores and the term's columns are both cleared of
+The model is fitted once, without the term. Its residuals and the term's columns are both cleared of
 the other terms, and the test asks whether what is left of them is correlated. Permuting what is
 left of the term, not the term itself, keeps its tie to confounders out of the null distribution.
 """
@@ -12,21 +12,20 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_random_state
 
-from betaboost.engine.run import Run
 from betaboost.estimators.base import BaseBetaBoost, parameter_index
 from betaboost.estimators.parameters import check, count_from
-from betaboost.estimators.paths import read_path
-from betaboost.estimators.preparation import Prepared, prepare, read_data
-from betaboost.estimators.training import boost_to_stop
-from betaboost.families.beta import INFO, MU, PHI, SCORE
+from betaboost.estimators.preparation import prepare, read_data
+from betaboost.estimators.scoring import observe
+from betaboost.estimators.training import train
+from betaboost.families.beta import MU, PHI
+from betaboost.inference.adjustment import clear, standardise
 from betaboost.inference.effects import same_label, term_columns
 from betaboost.inference.resampling import units_of
 from betaboost.terms.basis import Basis
 from betaboost.terms.specs import Term, Terms
 from betaboost.terms.table import Table
 
-_TESTED_BENDS, _ADJUSTED_BENDS = 3, 6
-_ROWS_PER_COLUMN = 4  # With fewer, only columns that predict the outcome or the term are cleared.
+_TESTED_BENDS = 3
 
 
 @dataclass(frozen=True)
@@ -99,16 +98,14 @@ def permutation_test(
         ]  # fmt: skip
 
     null = prepare(params, replace(data, terms=(others(MU), others(PHI))))
-    run = boost_to_stop(params, null, lambda count: None)[0]
-    parts = []
-    for k in sides:
-        tested = _tested_columns(bases[k], data.table, is_tested)
-        if len(tested):
-            parts.append(_clear(tested, null, run, k))
-    residuals = np.vstack([part[0] for part in parts])
-    scores = np.vstack([np.broadcast_to(score, left.shape) for left, score, _ in parts])
-    if not len(residuals):
+    model = train(type(estimator).__name__, params, null)
+    tested = {k: _tested_columns(bases[k], data.table, is_tested) for k in sides}
+    rows = observe(model, data.table.data, data.y)
+    parts = [clear(tested[k], model, k, rows) for k in sides if len(tested[k])]
+    if not any(part.columns.any() for part in parts):
         raise ValueError(f"{term!r} is constant, or the other terms determine it. Remove those.")
+    residuals = np.vstack([part.columns for part in parts])
+    scores = np.vstack([np.broadcast_to(part.residuals, part.columns.shape) for part in parts])
 
     if data.groups is None:
         orders = (rng.permutation(len(data.y)) for _ in range(n_permutations))
@@ -120,7 +117,7 @@ def permutation_test(
         signs = (rng.choice([-1.0, 1.0], sums.shape[1]) for _ in range(n_permutations))
         observed, draws = _statistic(sums), np.array([_statistic(sums * s) for s in signs])
     # Both residuals lie in the same smaller space, which a permuted one leaves.
-    observed *= 1 - max(part[2] for part in parts) / len(data.y)
+    observed *= 1 - max(part.rank for part in parts) / len(data.y)
     pvalue = (1 + np.sum(draws >= observed)) / (1 + n_permutations)
     return PermutationResult(observed, float(pvalue), draws)
 
@@ -140,60 +137,4 @@ def _tested_columns(
         )
         if mine.any():
             columns.append(basis.pruned(mine)[0].leading_columns(table, _TESTED_BENDS))
-    return _standardise(np.vstack(columns))
-
-
-def _standardise(columns: np.ndarray) -> np.ndarray:
-    columns = columns[np.ptp(columns, axis=1) > 1e-13 * np.abs(columns).max(axis=1)]
-    return (columns - columns.mean(axis=1, keepdims=True)) / columns.std(axis=1, keepdims=True)
-
-
-def _clear(
-    tested: np.ndarray, null: Prepared, run: Run, k: int
-) -> tuple[np.ndarray, np.ndarray, int]:
-    """What the other terms leave of the tested columns and of the score, and those terms' rank."""
-    table, information = null.table, run.rows[INFO + 2 * k].clip(min=0)
-
-    def stack(bases: list[Basis]) -> np.ndarray:
-        columns = [basis.leading_columns(table, _ADJUSTED_BENDS) for basis in bases]
-        return _standardise(np.vstack([np.empty((0, table.n_rows)), *columns]))
-
-    def weigh(columns: np.ndarray) -> np.ndarray:
-        """Times the information, less the part that random effects absorb."""
-        weighted = columns * information
-        if k == MU and null.problem.grouping is not None:
-            (groups, z), covariances = null.problem.grouping, run.random_effects()[2]
-            for row in weighted:
-                loads = np.array([np.bincount(groups, row * covariate) for covariate in z.T])
-                absorbed = np.einsum("gab,bg->ga", covariances, loads)
-                row -= information * (z * absorbed[groups]).sum(axis=1)
-        return weighted
-
-    others = stack(null.catalogue.bases[k])
-    if len(others) * _ROWS_PER_COLUMN > table.n_rows:
-        selected = stack([basis for basis, _ in read_path(null, run, k).selected])
-        others = np.vstack(
-            [selected[: table.n_rows // 2], *(_predictors(x, others) for x in tested)]
-        )
-    others = np.vstack([np.ones(table.n_rows), others])
-    weighted = weigh(others)
-    inverse = np.linalg.pinv(weighted @ others.T, rcond=1e-10, hermitian=True)
-    left = tested - tested @ weighted.T @ inverse @ others
-    score = run.rows[SCORE + k] - run.rows[SCORE + k] @ others.T @ inverse @ weighted
-    root = np.sqrt(information)
-    score = np.divide(score, root, out=np.zeros_like(score), where=root > 0)
-    rank = round(np.sum(inverse * (weighted @ others.T)))
-    return left[left.std(axis=1) > 1e-6] * root, score, rank
-
-
-def _predictors(target: np.ndarray, columns: np.ndarray) -> np.ndarray:
-    """Forward selection, while a column explains more than the best of as many noise columns."""
-    chosen: list[int] = []
-    left = target
-    while len(chosen) < len(target) // (4 * _ROWS_PER_COLUMN):
-        products = np.abs(columns @ left)
-        if products.max() ** 2 <= 2 * np.log(len(columns) + 1) * (left @ left):
-            break
-        chosen.append(int(products.argmax()))
-        left = target - np.linalg.lstsq(columns[chosen].T, target)[0] @ columns[chosen]
-    return columns[chosen]
+    return standardise(np.vstack(columns))[0]

@@ -18,8 +18,9 @@ from betaboost.estimators.preparation import Data, prepare, read_data
 from betaboost.families.beta import MU, PARAMETERS, PHI
 from betaboost.inference.error_bounds import solve_error_bound
 from betaboost.inference.resampling import draw_seeds, run_resamples, settled_data, units_of
+from betaboost.terms.formula import require_column
 from betaboost.terms.specs import columns_of
-from betaboost.terms.table import as_frame_or_array
+from betaboost.terms.table import Table
 
 _STRETCH = 20  # Iterations between looks at how many columns have entered.
 
@@ -129,8 +130,12 @@ class StabilitySelector(MetaEstimatorMixin, SelectorMixin, BaseEstimator):
 
     def transform(self, X: Any) -> Any:
         """The selected columns. A frame stays a frame, so that factors keep their dtypes."""
+        check_is_fitted(self)
         if hasattr(X, "columns") and hasattr(self, "feature_names_in_"):
-            return as_frame_or_array(X)[self.get_feature_names_out()]
+            table, names = Table(X), self.get_feature_names_out()
+            for name in names:
+                require_column(name, table)
+            return table.data[names]
         return super().transform(X)
 
     def __sklearn_tags__(self) -> Tags:

@@ -1,0 +1,109 @@
+"""The inflated mixed model on simulated ADAS-cog scores: estimates, intervals and cost.
+
+python -m benchmarks.mixed [--replicates N] [--jobs N]
+"""
+
+import argparse
+
+import numpy as np
+import pandas as pd
+from joblib import Parallel, delayed
+
+from benchmarks.table import markdown_header, markdown_row
+from benchmarks.timing import median_seconds, use_one_core
+from benchmarks.workloads import adas_cog, cohort
+from betaboost import BetaBoostLSS, BetaBoostRegressor
+
+FORMULA = "y ~ years + male + re(patient) + re(patient, years)"
+PATIENTS = 500
+FEW, MANY = 100, 400  # Iterations. The difference between two fits is free of set-up costs.
+
+
+def fit(frame, discrete):
+    return BetaBoostRegressor(FORMULA, bounds=(0, 70), resolution=1 if discrete else None).fit(
+        frame
+    )
+
+
+def estimates(seed):
+    model = fit(adas_cog(seed, PATIENTS), discrete=True)
+    b0, b1, male = model.coefficients()[["Intercept", "years", "male"]]
+    sd_b0, sd_b1 = model.random_effect_sd_.values()
+    lower, upper, slope = model.boundary_params_.values()
+    return [b0, b1, male, sd_b0, sd_b1, model.phi_, lower, upper, slope]
+
+
+def print_estimates(parallel, seeds):
+    truth = adas_cog(subjects=1).attrs
+    names = {"B₀": "b0", "B₁": "b1", "male": "male", "SD of B₀": "sd_b0", "SD of B₁": "sd_b1"}
+    names |= {"φ": "phi", "γ₀, lower": "gamma0", "γ₀, upper": "gamma0", "γ₁": "gamma1"}
+    results = np.array(parallel(delayed(estimates)(seed) for seed in seeds))
+    print(markdown_header(["parameter", "truth", "mean estimate", "SD", "relative bias"]))
+    for (name, key), values in zip(names.items(), results.T, strict=True):
+        numbers = [f"{number:.3f}" for number in (truth[key], values.mean(), values.std())]
+        print(markdown_row([name, *numbers, f"{values.mean() / truth[key] - 1:+.1%}"]))
+
+
+def coverage(seed, discrete):
+    """Of one withheld visit of each training patient, and of as many new patients."""
+    frame = adas_cog(seed, 2 * PATIENTS, inflated=discrete)
+    withheld = frame.index % 7 == frame["patient"] % 7
+    known = frame["patient"] < PATIENTS
+    model = fit(frame[known & ~withheld], discrete)
+    shares = []
+    for fresh in (frame[known & withheld], frame[~known & withheld]):
+        shares.append(fresh["y"].between(*model.predict_distribution(fresh).interval(0.9)).mean())
+    return shares
+
+
+def print_coverage(parallel, seeds):
+    print(markdown_header(["90% intervals cover", "known patients", "new patients"]))
+    for name, discrete in {"continuous": False, "discrete and inflated": True}.items():
+        shares = np.mean(parallel(delayed(coverage)(seed, discrete) for seed in seeds), axis=0)
+        print(markdown_row([name, *(f"{share:.1%}" for share in shares)]))
+
+
+def iteration_seconds(estimator, X, y):
+    def seconds(iterations):
+        estimator.set_params(n_estimators=iterations).fit(X, y)  # the warm-up
+        return median_seconds(lambda: estimator.fit(X, y))
+
+    return (seconds(MANY) - seconds(FEW)) / (MANY - FEW)
+
+
+def print_cost():
+    # Small steps keep every timed iteration at work: after convergence the loop idles.
+    options = {"learning_rate": 0.01, "effects": "smooth"}
+    mixed = BetaBoostRegressor(FORMULA, bounds=(0, 70), learning_rate=0.01)
+    models = {
+        "cohort, classical": (BetaBoostRegressor(**options), cohort()),
+        "cohort, LSS": (BetaBoostLSS(**options), cohort()),
+        "adas_cog, random effects": (mixed, adas_cog(inflated=False)),
+    }
+    print(markdown_header(["one iteration", "plain", "inflated", "ratio"]))
+    for name, (estimator, frame) in models.items():
+        X, y = pd.DataFrame(dict(frame.drop(columns="y"))), frame["y"].to_numpy()
+        # The bounds take the most extreme 3% of a noisy copy of the outcome, on either side.
+        noisy = y + np.random.default_rng(0).normal(0, y.std(), len(y))
+        low, high = np.quantile(noisy, [0.03, 0.97])
+        on_bounds = np.select([noisy < low, noisy > high], estimator.bounds, y)
+        plain, inflated = (iteration_seconds(estimator, X, values) for values in (y, on_bounds))
+        times = [f"{1e6 * seconds:.0f} µs" for seconds in (plain, inflated)]
+        print(markdown_row([name, *times, f"{inflated / plain:.2f}"]), flush=True)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--replicates", type=int, default=20, help="simulated studies")
+    parser.add_argument("--jobs", type=int, default=2)
+    arguments = parser.parse_args()
+
+    for print_table in (print_estimates, print_coverage):
+        print_table(Parallel(arguments.jobs), range(arguments.replicates))
+        print(f"\nOver {arguments.replicates} simulated studies of {PATIENTS} patients.\n")
+    use_one_core()
+    print_cost()
+
+
+if __name__ == "__main__":
+    main()
