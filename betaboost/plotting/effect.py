@@ -210,7 +210,7 @@ def _draw_surface(ax: Axes, effect: pd.DataFrame, data: pd.DataFrame, label: str
     if "lower" in effect:
         clearance = np.maximum(effect["lower"], -effect["upper"]).unstack(0)
         # The upper limit takes in a band that is exactly zero.
-        ax.contourf(x, y, clearance, [-np.inf, 1e-12], colors="none", hatches=["//"], alpha=0.3)
+        ax.contourf(x, y, clearance, [-np.inf, 1e-12], colors="none", hatches=["/"])
         ax.set_title("Hatched: the band includes zero", loc="right", fontsize="small")
     shown = data.sample(min(len(data), _MOST_POINTS), random_state=0)
     ax.plot(shown[x.name], shown[y.name], ".", color="black", markersize=2, alpha=0.35, mew=0)

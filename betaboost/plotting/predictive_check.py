@@ -8,7 +8,6 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.ticker import PercentFormatter
 
 from betaboost.estimators.model import FittedModel
 from betaboost.estimators.parameters import check, count_from, is_number
@@ -133,8 +132,8 @@ class PredictiveCheckDisplay:
             panel.set_title(style.plain(name), fontsize="medium")
             panel.set(xlabel=style.plain(times.name), ylabel="Share of scores")
             panel.set_ylim(0, min(1.02, 1.15 * band.max(axis=None) or 1))
-            panel.yaxis.set_major_formatter(PercentFormatter(1))
-        names = ["Observed", "Simulated median", f"{100 * self.level:g}% of simulations"]
+            panel.yaxis.set_major_formatter(style.percent)
+        names = ["Observed", "Simulated median", f"{style.percent(self.level)} of simulations"]
         style.add_legend(axes[0], [observed, median, area], names, loc="best")
         self.ax_, self.figure_ = axes, axes[0].figure
         return self

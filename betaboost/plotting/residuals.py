@@ -37,7 +37,7 @@ class ResidualDisplay:
         """Draw a model's residuals on these rows.
 
         Under `re()`, a group's own training rows have helped to estimate its effects, so their
-        residuals are a little too small. Rows that the model has not seen are the fairer check.
+        residuals are too small. Rows that the model has not seen are the fairer check.
 
         Parameters
         ----------

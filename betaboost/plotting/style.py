@@ -5,7 +5,6 @@ from typing import Any
 
 import matplotlib.pyplot as plt
 from matplotlib.axes import Axes
-from matplotlib.ticker import PercentFormatter
 
 #: Okabe and Ito's colours, which stay distinct for colour-blind readers.
 COLOURS = ("#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9", "#000000")
@@ -19,6 +18,11 @@ _INCHES_PER_LETTER = 0.075
 
 def colour(index: int) -> str:
     return COLOURS[index % len(COLOURS)]
+
+
+def percent(share: float, position: float = 0) -> str:
+    """A share as a percentage; also a tick formatter."""
+    return f"{100 * share:g}%"
 
 
 def plain(name: object) -> str:
@@ -48,7 +52,7 @@ def bar_axes(ax: Axes | None, names: Sequence[object], row_height: float) -> Axe
     ax.set_yticks(range(len(names)), [plain(name) for name in names], fontsize="small")
     ax.set_ylim(max(len(names), 1) - 0.4, -0.6)
     ax.tick_params(axis="y", length=0)
-    ax.xaxis.set_major_formatter(PercentFormatter(1, decimals=None))
+    ax.xaxis.set_major_formatter(percent)
     ax.grid(axis="x", color=LIGHT_GREY, linewidth=0.5)
     ax.set_axisbelow(True)
     return ax
