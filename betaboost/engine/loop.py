@@ -13,7 +13,7 @@ from betaboost.engine.fitting import evaluate_fit, fit_learner
 from betaboost.engine.search import Search, find_best
 from betaboost.engine.smoothers import Smoothers
 from betaboost.engine.state import Model, move, precision_step, unsettled
-from betaboost.engine.steps import OPTIMAL, optimal_length, profile, score_scale
+from betaboost.engine.steps import OPTIMAL, excess_noise, optimal_length, profile, score_scale
 from betaboost.families.beta import INFO, MU, PHI, SCORE
 
 EITHER, START = 2, 3  # Whose turn an update is, besides MU and PHI.
@@ -118,6 +118,8 @@ def _propose(
     size = evaluate_fit(design, learner, fit, values)
     slope, curvature = profile(model, effects, slot, parameter, values, shifts)
     if control["rule"] == OPTIMAL:
+        if parameter == PHI:
+            curvature *= excess_noise(model.rows[slot], smoothers.inverse_weights, values)
         length = rate * optimal_length(slope, curvature, values)
     else:
         weights, total = smoothers.inverse_weights, smoothers.total_weight

@@ -40,6 +40,21 @@ def profile(
 
 
 @kernel
+def excess_noise(rows: np.ndarray, inverse_weights: np.ndarray, direction: np.ndarray) -> float:
+    """How much more ζ's score varies along a direction than the model expects; at least 1.
+
+    One outlier can give that score most of its size. Shortening the step by this factor keeps the
+    precision from chasing it, and from winning iterations that the mean would use better.
+    """
+    observed = expected = 1e-300
+    for i in range(len(direction)):
+        square, score = direction[i] * direction[i], rows[SCORE + PHI, i]
+        observed += square * score * score * inverse_weights[i]
+        expected += square * rows[INFO + PHI + PHI, i]
+    return max(observed / expected, 1.0)
+
+
+@kernel
 def optimal_length(slope: float, curvature: float, direction: np.ndarray) -> float:
     """A Newton step, kept from throwing any one row far along the link scale."""
     if slope <= 0 or curvature <= 0:

@@ -1,17 +1,18 @@
 """Choose the number of iterations, and the terms worth keeping, by held-out risk."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from joblib import Parallel, delayed
 
 from betaboost.engine.problem import Candidates, Sample
 from betaboost.engine.run import Run
+from betaboost.families.beta import PHI
 
-#: Shares of the risk reduction below which `deselection="auto"` may drop a term.
-AUTO_THRESHOLDS = (0.0, 0.0025, 0.01)
+AUTO_THRESHOLD = 0.005
 _LEVEL = 1e-4  # A fall in held-out risk per row that is too small to wait for.
+_LUCK = 1.0  # A held-out log-likelihood gain over the start that pure noise often reaches.
 
 
 @dataclass(frozen=True)
@@ -19,11 +20,18 @@ class Stop:
     threshold: float
     n_iterations: int
     fold_risks: np.ndarray  # Folds by iterations, from 0 on.
+    zeta_shifts: np.ndarray  # By iteration: what calibrates the precision.
     capped: bool
 
     @property
-    def risks(self) -> np.ndarray:
-        return self.fold_risks[:, self.n_iterations]
+    def risk(self) -> float:
+        return self.fold_risks[:, self.n_iterations].mean()
+
+    @property
+    def zeta_shift(self) -> float:
+        """For the fit to all rows, which overfits less than a fold by the share it held out."""
+        n_folds = max(len(self.fold_risks), 2)
+        return float(self.zeta_shifts[self.n_iterations] * (n_folds - 1) / n_folds)
 
 
 def deselect(run: Run, n_iterations: int, terms: np.ndarray, threshold: float) -> Candidates:
@@ -46,46 +54,45 @@ def deselect(run: Run, n_iterations: int, terms: np.ndarray, threshold: float) -
 def cross_validate(
     folds: Sequence[Sample],
     terms: np.ndarray,
-    thresholds: Sequence[float],
+    threshold: float | None,
     cap: int,
     n_jobs: int | None,
     progress: Callable[[int], object],
 ) -> tuple[Stop, Stop]:
-    """The stop for all candidates, and the stop for the best threshold (the same one if that is 0).
+    """The stop with all candidates, and the stop to use.
 
-    Each fold deselects by its own path, so no held-out outcome has a say in its terms.
+    Each fold deselects by its own path, so no held-out outcome has a say in its terms. A
+    `threshold` of `None` also leaves to held-out risk whether to deselect, whether to keep any
+    terms, and the level of a boosted precision.
     """
+    problem, tune = folds[0].problem, threshold is None
+    threshold = AUTO_THRESHOLD if threshold is None else threshold
+    boosts_precision = len(problem.candidates[PHI]) > 0 and problem.settings.step == "optimal"
+    calibrate = tune and boosts_precision and problem.grouping is None
     with Parallel(n_jobs, require="sharedmem") as parallel:
 
         def search(threshold: float, candidates: list[Candidates]) -> tuple[list[Run], Stop]:
             starts = zip(folds, candidates, strict=True)
             runs = parallel(delayed(Run)(*start, keep_fits=False) for start in starts)
-            return runs, _run_until_turned(runs, threshold, cap, parallel, progress)
+            return runs, _run_until_turned(runs, threshold, calibrate, cap, parallel, progress)
 
-        runs, full = search(0.0, [fold.problem.candidates for fold in folds])
-        kept = {
-            threshold: [deselect(run, full.n_iterations, terms, threshold) for run in runs]
-            for threshold in thresholds
-            if threshold
-        }
+        runs, full = search(0.0, [problem.candidates] * len(folds))
+        if not threshold:
+            return full, full
+        kept = [deselect(run, full.n_iterations, terms, threshold) for run in runs]
         del runs
-        stops = [search(t, kept[t])[1] if t else full for t in thresholds]
-    return full, _sparsest_good(stops)
-
-
-def _sparsest_good(stops: list[Stop]) -> Stop:
-    """The highest threshold whose risk is within one standard error of the lowest."""
-    best = min(stops, key=lambda stop: stop.risks.mean())
-    for stop in reversed(stops):
-        excess = stop.risks - best.risks
-        if excess.mean() <= excess.std() / np.sqrt(max(len(excess) - 1, 1)):
-            return stop
-    return best
+        sparse = search(threshold, kept)[1]
+    if not tune:
+        return full, sparse
+    best = sparse if sparse.risk < full.risk else full
+    gain = (full.fold_risks[:, 0].mean() - best.risk) * max(problem.weights.sum(), len(problem.y))
+    return full, best if gain > _LUCK else replace(full, n_iterations=0, capped=False)
 
 
 def _run_until_turned(
     runs: list[Run],
     threshold: float,
+    calibrate: bool,
     cap: int,
     parallel: Parallel,
     progress: Callable[[int], object],
@@ -97,17 +104,31 @@ def _run_until_turned(
         parallel(delayed(run.advance)(stretch) for run in runs)
         done += stretch
         progress(stretch)
-        risks = np.array([run.held_out_risk for run in runs])
-        scored = ~np.isnan(risks[:, 0])
-        risks = risks[scored] if scored.any() else np.zeros_like(risks)
+        risks, shifts = _held_out_risks(runs, calibrate)
         mean = risks.mean(axis=0)
-        best = int(mean.argmin())
-        needed = best + patience + best // 4
-        if done >= needed:
-            return Stop(threshold, best, risks, capped=False)
-        level = int(np.argmax(mean <= mean[best] + _LEVEL))
-        if done >= level + patience + level // 2:
-            return Stop(threshold, min(best, (level + done) // 2), risks, capped=False)
-        if done == cap:
-            return Stop(threshold, best, risks, capped=best == cap)
-        target = min(needed, done + patience + done // 4)
+        best, level = int(mean.argmin()), int(np.argmax(mean <= mean.min() + _LEVEL))
+        turned, levelled = best + patience + best // 4, level + patience + level // 4
+        if levelled <= done < turned:
+            best = min(best, (level + done) // 2)
+        if done >= levelled or done == cap:
+            return Stop(threshold, best, risks, shifts, capped=best == cap)
+        target = min(max(levelled, done + patience // 2), done + patience + done // 4)
+
+
+def _held_out_risks(runs: list[Run], calibrate: bool) -> tuple[np.ndarray, np.ndarray]:
+    """Folds by iterations, after each iteration's shift of ζ; and those shifts.
+
+    Training residuals shrink as the mean is fitted, so φ comes out too high, and the held-out risk
+    turns while the mean is still improving. As a function of a shift δ in ζ, the log-likelihood is
+    very nearly A δ - B exp(δ), where A is the information and A - B the score.
+    """
+    held_out = np.array([run.held_out for run in runs])
+    scored = ~np.isnan(held_out[:, 0, 0])
+    risks, scores, a = (held_out[scored] if scored.any() else np.zeros_like(held_out)).swapaxes(
+        0, 1
+    )
+    if not calibrate:
+        return risks, np.zeros(risks.shape[1])
+    b = a - scores
+    shifts = -np.log(np.clip(b.sum(axis=0) / (a.sum(axis=0) + 1e-300), 1, 1e12))
+    return risks - a * shifts + np.maximum(b, 0) * np.expm1(shifts), shifts

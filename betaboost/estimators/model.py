@@ -54,12 +54,14 @@ class FittedModel:
     random: RandomEffects | None
     null: np.ndarray  # The γs, η and ζ of the intercept-only model.
     null_risk: float
+    risk: float
     n_rows: int
     total_weight: float
     n_estimators: int | tuple[int, int]
     train_risk: np.ndarray
     fold_risks: np.ndarray | None
     deselection: float
+    zeta_shift: float  # The calibration of the precision. Its last intercept includes it.
 
     def table(self, X: Any) -> Table:
         """New data, matched by name where names can decide, and otherwise by position."""

@@ -26,7 +26,7 @@ def summarise(model: FittedModel) -> Report:
         if scale.margin
         else "beta",
         "Iterations": str(model.n_estimators),
-        "Log-likelihood": f"{-model.train_risk[-1]:.2f}",
+        "Log-likelihood": f"{-model.risk:.2f}",
     }
     if scale.n_steps:
         facts["Scale"] += f", in steps of {scale.width / scale.n_steps:g}"
@@ -34,7 +34,9 @@ def summarise(model: FittedModel) -> Report:
         facts["Iterations"] += f", chosen on {len(model.fold_risks)} held-out splits"
     if model.deselection:
         facts["Deselected"] = f"terms under {model.deselection:.2%} of the risk reduction"
-    r2 = r2_from_gain((model.null_risk - model.train_risk[-1]) / model.total_weight)
+    if model.zeta_shift:
+        facts["Precision calibrated"] = f"× {np.exp(model.zeta_shift):.3f}, to held-out rows"
+    r2 = r2_from_gain((model.null_risk - model.risk) / model.total_weight)
     facts["Pseudo-R² (training)"] = f"{r2:.3f}"
     if model.inflated:
         shown = [f"{g:.3f}" if g < NO_MASS else "no mass" for g in model.gammas[-1]]

@@ -3,7 +3,8 @@
 import math
 import warnings
 from collections.abc import Callable, Mapping
-from typing import Any
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
@@ -12,40 +13,43 @@ from tqdm.auto import tqdm
 from betaboost.engine.problem import Sample
 from betaboost.engine.run import Run, fit_intercepts
 from betaboost.engine.state import N_GAMMAS
-from betaboost.engine.stopping import AUTO_THRESHOLDS, Stop, cross_validate, deselect
+from betaboost.engine.stopping import Stop, cross_validate, deselect
 from betaboost.estimators.model import FittedModel, RandomEffects
 from betaboost.estimators.paths import read_path
 from betaboost.estimators.preparation import Prepared
 from betaboost.estimators.splits import make_splits
-from betaboost.families.beta import MU, PHI
+from betaboost.families.beta import MU, PHI, PREDICTOR
+from betaboost.families.conditional import InflatedBeta
 from betaboost.families.inflation import NO_MASS
 
 Progress = Callable[[int], object]
 
 
-def boost_to_stop(
-    params: Mapping[str, Any], prepared: Prepared, progress: Progress
-) -> tuple[Run, float, np.ndarray | None]:
-    """The run on all rows, the deselection threshold, and the folds' risks."""
-    sample, fold_risks = Sample.whole(prepared.problem), None
-    candidates = prepared.problem.candidates
-    if isinstance(params["n_estimators"], str):
-        full, chosen = _stop(params, prepared, progress)
-        first, final = full.n_iterations, chosen.n_iterations
-        threshold, fold_risks = chosen.threshold, chosen.fold_risks
-    else:
-        first = final = params["n_estimators"]
-        threshold = 0.0 if params["deselection"] == "auto" else float(params["deselection"])
+class Boosted(NamedTuple):
+    run: Run
+    threshold: float
+    stop: Stop | None
+
+
+def boost_to_stop(params: Mapping[str, Any], prepared: Prepared, progress: Progress) -> Boosted:
+    """The run on all rows, after any cross-validation and deselection."""
+    sample, candidates = Sample.whole(prepared.problem), prepared.problem.candidates
+    threshold = None if params["deselection"] == "auto" else float(params["deselection"])
+    first = final = params["n_estimators"]
+    stop = None
+    if isinstance(final, str):
+        full, stop = _stop(params, prepared, threshold, progress)
+        first, final, threshold = full.n_iterations, stop.n_iterations, stop.threshold
     if threshold:
         run = Run(sample, candidates, keep_fits=False).advance(first, progress)
         candidates = deselect(run, run.n_iterations, prepared.catalogue.terms, threshold)
-    return Run(sample, candidates).advance(final, progress), threshold, fold_risks
+    return Boosted(Run(sample, candidates).advance(final, progress), threshold or 0.0, stop)
 
 
 def train(name: str, params: Mapping[str, Any], prepared: Prepared) -> FittedModel:
     problem, data, asked = prepared.problem, prepared.data, params["n_estimators"]
     with tqdm(desc=name, unit=" iterations", disable=not params["verbose"]) as bar:
-        run, threshold, fold_risks = boost_to_stop(params, prepared, bar.update)
+        run, threshold, stop = boost_to_stop(params, prepared, bar.update)
     risk, gammas = run.updates.risk[run.ends, 0], run.updates.free[run.ends, :N_GAMMAS]
     if risk[-1] > risk.min() + 0.01 * problem.weights.sum():
         warnings.warn(
@@ -55,8 +59,15 @@ def train(name: str, params: Mapping[str, Any], prepared: Prepared) -> FittedMod
             stacklevel=3,
         )
     # A discrete score inside the bounds has the probability density × step.
-    inside = problem.weights @ ((problem.y > 0) & (problem.y < 1))
-    step_risk = math.log(prepared.scale.n_steps or 1)
+    inside, total = problem.weights @ ((problem.y > 0) & (problem.y < 1)), problem.weights.sum()
+    step_risk = inside * math.log(prepared.scale.n_steps or 1)
+    precision, final_risk = read_path(prepared, run, PHI), risk[-1]
+    zeta_shift = stop.zeta_shift if stop else 0.0
+    if zeta_shift:
+        intercepts = np.append(precision.intercepts[:-1], precision.intercepts[-1] + zeta_shift)
+        precision = replace(precision, intercepts=intercepts)
+        eta, zeta = run.rows[PREDICTOR + MU], run.rows[PREDICTOR + PHI] + zeta_shift
+        final_risk = -problem.weights @ InflatedBeta(eta, zeta, gammas[-1]).log_density(problem.y)
     null, null_risk = fit_intercepts(run.sample)
     used, selectable = data.columns(), data.columns("candidate", "forced")
     return FittedModel(
@@ -69,31 +80,32 @@ def train(name: str, params: Mapping[str, Any], prepared: Prepared) -> FittedMod
         scale=prepared.scale,
         inflated=params["boundary"] in ("inflated", "symmetric")
         or bool(gammas[-1, :2].min() < NO_MASS),
-        predictors=(read_path(prepared, run, MU), read_path(prepared, run, PHI)),
+        predictors=(read_path(prepared, run, MU), precision),
         gammas=gammas,
         random=RandomEffects(prepared.random, *run.random_effects()) if prepared.random else None,
         null=null,
-        null_risk=float(null_risk + inside * step_risk),
+        null_risk=float(null_risk + step_risk),
+        risk=float(final_risk + step_risk),
         n_rows=len(prepared.kept),
-        total_weight=float(problem.weights.sum()),
+        total_weight=float(total),
         n_estimators=(int(asked[0]), int(asked[1])) if np.ndim(asked) else run.n_iterations,
-        train_risk=risk + inside * step_risk,
-        fold_risks=None
-        if fold_risks is None
-        else fold_risks + inside / problem.weights.sum() * step_risk,
+        train_risk=risk + step_risk,
+        fold_risks=stop.fold_risks + step_risk / total if stop else None,
         deselection=threshold,
+        zeta_shift=zeta_shift,
     )
 
 
-def _stop(params: Mapping[str, Any], prepared: Prepared, progress: Progress) -> tuple[Stop, Stop]:
-    data, cap, deselection = prepared.data, params["max_estimators"], params["deselection"]
+def _stop(
+    params: Mapping[str, Any], prepared: Prepared, threshold: float | None, progress: Progress
+) -> tuple[Stop, Stop]:
+    data, cap = prepared.data, params["max_estimators"]
     splits = make_splits(
         params["cv"], data.table.data, data.y, data.groups, prepared.kept, params["random_state"]
     )
     folds = [Sample(prepared.problem, *split) for split in splits]
-    thresholds = AUTO_THRESHOLDS if deselection == "auto" else (float(deselection),)
     terms = prepared.catalogue.terms
-    full, chosen = cross_validate(folds, terms, thresholds, cap, params["n_jobs"], progress)
+    full, chosen = cross_validate(folds, terms, threshold, cap, params["n_jobs"], progress)
     if chosen.capped:
         warnings.warn(
             f"The held-out risk was still falling at max_estimators={cap}. Raise it, or raise "

@@ -4,8 +4,8 @@ from functools import lru_cache, reduce
 
 import numpy as np
 
-# A little of the first-difference penalty, so that no direction but the constant goes unpenalised.
-# With uneven knots that direction is a trend in the ranks, which suits skewed predictors.
+# A little of the first-difference penalty, so that no direction but the constant goes unpenalised
+# and a curve can have as few degrees of freedom as it is asked for.
 _TREND_PENALTY = 0.02
 
 

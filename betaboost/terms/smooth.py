@@ -10,10 +10,11 @@ import numpy as np
 
 from betaboost.engine.learners import Dense, Learners, Lines, Pieces
 from betaboost.terms.basis import Basis, Style, average_row, fill_missing, row_products
+from betaboost.terms.knots import place_knots
 from betaboost.terms.limits import check_block_size
 from betaboost.terms.penalties import ridge_directions
 from betaboost.terms.specs import SmoothOptions, Term
-from betaboost.terms.spline import Spline, place_knots
+from betaboost.terms.spline import Spline
 from betaboost.terms.table import Table
 from betaboost.terms.variables import Variable
 
@@ -58,7 +59,8 @@ class Smooth(Basis):
 
     def leading_columns(self, table: Table, count: int) -> np.ndarray:
         options = SmoothOptions(self.by, cyclic=(0, 1) if self.splines[0].cyclic else None)
-        directions, n_trends = _directions(list(self.splines), options, Style(True, False))
+        lines = [spline.line[: spline.size] for spline in self.splines]
+        directions, n_trends = _directions(lines, options, Style(True, False))
         curves = np.eye(self.size // directions.shape[1])
         return np.kron(curves, directions[: n_trends + count]) @ self.columns(table)
 
@@ -86,10 +88,11 @@ def fit_smooth(
     n_knots = options.knots or (_MONOTONE_KNOTS if options.monotone else n_knots)
     check_block_size(term.label, n_curves * (n_knots + degree + 1) ** len(variables))
     values = [variable.numbers(table) for variable in variables]
-    splines = [place_knots(x, n_knots, degree, options.cyclic, not style.balanced) for x in values]
-    smooth = Smooth(term.label, variables, tuple(splines), by, np.empty(0))
+    placed = [place_knots(x, n_knots, degree, options.cyclic, style.balanced) for x in values]
+    splines, trends = zip(*placed, strict=True)
+    smooth = Smooth(term.label, variables, splines, by, np.empty(0))
 
-    directions, n_trends = _directions(splines, options, style)
+    directions, n_trends = _directions(trends, options, style)
     df = options.df or 1.0
     if not style.balanced:  # R counts the constant and the unpenalised trends.
         df = max((options.df or max(4, n_trends + 3)) - 1 - n_trends, 1e-6)
@@ -120,7 +123,7 @@ def fit_smooth(
     polynomials = spline.polynomials[1:].copy()  # The last cell is for missing values.
     smooth = replace(smooth, average=_average(polynomials, cells, positions, weights))
     polynomials[-1] = np.outer([1, 0, 0, 0], smooth.average)
-    if not (x != x[np.isnan(x).argmin()])[~np.isnan(x)].any():
+    if not np.fmin.reduce(x) < np.fmax.reduce(x):
         return smooth, []
     polynomials = polynomials @ directions.T
     learners = [
@@ -130,26 +133,27 @@ def fit_smooth(
         )
     ]  # fmt: skip
     if n_lines:
-        line = polynomials[:, 0, 0].take(cells) + polynomials[:, 1, 0].take(cells) * positions
+        line = reduce(lambda total, c: total * positions + c, polynomials[:, ::-1, 0].T[:, cells])
         learners.append(Lines.of(line[None], directions[:1], style.with_constant))
     return smooth, learners
 
 
 def _directions(
-    splines: list[Spline], options: SmoothOptions, style: Style
+    lines: Sequence[np.ndarray], options: SmoothOptions, style: Style
 ) -> tuple[np.ndarray, int]:
     """One curve's directions in coefficient space: so many trends, then the penalised ones.
 
-    Balanced trends are learners of their own, and the penalised curve is orthogonal to them.
+    `lines` holds each margin's trend. Balanced trends are learners of their own, and the
+    penalised curve is orthogonal to them.
     """
-    sizes = tuple(spline.size for spline in splines)
+    sizes = tuple(map(len, lines))
     if options.monotone:
         # A line and a smooth step at each knot: each is monotone, and so is any positive sum.
-        steps = np.vstack([splines[0].line, np.triu(np.ones((sizes[0], sizes[0])))[1:]])
+        steps = np.vstack([lines[0], np.triu(np.ones((sizes[0], sizes[0])))[1:]])
         return steps, len(steps)
-    as_in_r = not style.balanced and len(splines) == 1
+    as_in_r = not style.balanced and len(lines) == 1
     n_powers = 1 if options.cyclic else options.differences if as_in_r else 2
-    powers = [s.line[: s.size] ** np.arange(n_powers)[:, None] for s in splines]
+    powers = [line ** np.arange(n_powers)[:, None] for line in lines]
     trends = reduce(np.kron, powers)[0 if options.by else 1 :]
     ridged = ridge_directions(sizes, options.differences, bool(options.cyclic), not as_in_r)
     return np.vstack([trends, ridged]), len(trends)

@@ -53,22 +53,6 @@ class Spline:
         return intervals, positions
 
 
-def place_knots(
-    x: np.ndarray, n_knots: int, degree: int, period: tuple[float, float] | None, even: bool
-) -> Spline:
-    """Interior knots at equal distances, or with equally many distinct values between them."""
-    x = x[~np.isnan(x)]
-    low, high = period or ((x.min(), x.max()) if len(x) else (0.0, 0.0))
-    span = float(high - low) or 1.0
-    knots = np.arange(n_knots + 2) / (n_knots + 1)
-    if not even and not period:
-        distinct = np.unique(np.round((x - low) / span, 10))
-        if len(distinct) > 2:
-            ranks = np.linspace(0, len(distinct) - 1, min(n_knots + 2, len(distinct)))
-            knots = np.interp(ranks, np.arange(len(distinct)), distinct)
-    return Spline(float(low), span, tuple(knots.tolist()), degree, period is not None)
-
-
 def _pad(knots: tuple[float, ...], degree: int) -> np.ndarray:
     steps = np.arange(1, degree + 1)
     return np.concatenate([-knots[1] * steps[::-1], knots, 1 + (1 - knots[-2]) * steps])

@@ -1,0 +1,55 @@
+"""Where a spline's knots go, and what counts as its trend.
+
+A few far-out values would claim most of a set of even knots, and give a straight line the leverage
+to wreck predictions. Balanced splines therefore live on a scale that is x itself across the bulk
+of the data and logarithmic in the tails. Their knots are even, and their trend straight, on it.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from betaboost.terms.spline import Spline
+
+_BULK = 2.5  # Its reach to each side of the median, in robust standard deviations.
+
+
+class _Tails(NamedTuple):
+    centre: float
+    spread: float
+
+    def compress(self, x: np.ndarray) -> np.ndarray:
+        z = (x - self.centre) / self.spread
+        bulk = z.clip(-_BULK, _BULK)
+        return bulk + np.sign(z) * np.log1p(np.abs(z - bulk))
+
+    def expand(self, z: np.ndarray) -> np.ndarray:
+        bulk = z.clip(-_BULK, _BULK)
+        return self.centre + self.spread * (bulk + np.sign(z) * np.expm1(np.abs(z - bulk)))
+
+
+def place_knots(
+    x: np.ndarray, n_knots: int, degree: int, period: tuple[float, float] | None, robust: bool
+) -> tuple[Spline, np.ndarray]:
+    """The spline, and the coefficients of its trend."""
+    x = x[~np.isnan(x)]
+    low, high = period or ((x.min(), x.max()) if len(x) else (0.0, 0.0))
+    span, knots = float(high - low) or 1.0, np.arange(n_knots + 2) / (n_knots + 1)
+    tails = _find_tails((x - low) / span) if robust and not period and high > low else None
+    if tails:
+        first, last = tails.compress(np.array([0.0, 1.0]))
+        knots[1:-1] = tails.expand(first + (last - first) * knots[1:-1])
+    spline = Spline(float(low), span, tuple(knots.tolist()), degree, period is not None)
+    if tails:
+        return spline, (tails.compress(spline.line + 0.5) - (first + last) / 2) / (last - first)
+    return spline, spline.line[: spline.size]
+
+
+def _find_tails(unit: np.ndarray) -> _Tails | None:
+    # Of distinct values, so that neither weights nor a heap at zero move them.
+    ordered = np.sort(unit)
+    distinct = ordered[np.diff(ordered, prepend=-1.0) > 0]
+    ranks = np.arange(len(distinct))
+    lower, centre, upper = np.interp(np.array([0.25, 0.5, 0.75]) * ranks[-1], ranks, distinct)
+    spread = max((upper - lower) / 1.349, 1e-12)
+    return _Tails(centre, spread) if _BULK * spread < max(centre, 1 - centre) else None
