@@ -12,7 +12,7 @@ from betaboost.families.beta import PHI
 
 AUTO_THRESHOLD = 0.005
 _LEVEL = 1e-4  # A fall in held-out risk per row that is too small to wait for.
-_LUCK = 1.0  # A held-out log-likelihood gain over the start that pure noise often reaches.
+_MOST_LUCK = 3.0  # Held-out log-likelihood that pure noise gains in about one fit in ten.
 
 
 @dataclass(frozen=True)
@@ -86,7 +86,9 @@ def cross_validate(
         return full, sparse
     best = sparse if sparse.risk < full.risk else full
     gain = (full.fold_risks[:, 0].mean() - best.risk) * max(problem.weights.sum(), len(problem.y))
-    return full, best if gain > _LUCK else replace(full, n_iterations=0, capped=False)
+    n_terms = sum(np.count_nonzero(np.bincount(terms[offered])) for offered in problem.candidates)
+    luck = min(np.log(max(n_terms, 1)), _MOST_LUCK)
+    return full, best if gain > luck else replace(full, n_iterations=0, capped=False)
 
 
 def _run_until_turned(
