@@ -20,6 +20,8 @@ def _compiler(**options: Any) -> Callable[[Function], Function]:
 entry_point = _compiler(cache=True, nogil=True, fastmath={"contract", "reassoc", "nsz"})
 #: Called from other kernels only, which saves compiling a Python wrapper.
 kernel = _compiler(no_cpython_wrapper=True, fastmath={"contract", "reassoc", "nsz"})
+#: A kernel whose `prange` loop runs on Numba's threads.
+threaded = _compiler(no_cpython_wrapper=True, parallel=True)
 #: Arithmetic on one row, inlined into a loop. Its order is kept, for accuracy depends on it.
 scalar = _compiler(no_cpython_wrapper=True, forceinline=True, fastmath={"contract"})
 

@@ -15,6 +15,7 @@ from betaboost.engine.learners import Block, Dense, Learners, Levels, Lines, Pie
 
 LEVELS, PIECES, DENSE = range(3)
 LINE_RANGE = 127.0
+LINE_PADDING = 256  # Whole parts are padded with zeros to a multiple of this.
 FRACTION_UNIT = 1 / (2.0**32 - 2)
 _VALUES_PER_READ = 2**17
 
@@ -78,7 +79,7 @@ def _pack_lines(entries: list[Lines], n_rows: int) -> tuple[np.ndarray, np.ndarr
     lines = np.zeros(sum(counts), LINE)
     lines["sign"] = np.repeat([entry.sign for entry in entries], counts)
     lines["with_constant"] = np.repeat([entry.with_constant for entry in entries], counts)
-    wholes = np.empty((len(lines), n_rows), np.int8)
+    wholes = np.zeros((len(lines), n_rows + -n_rows % LINE_PADDING), np.int8)
     fractions = np.empty((len(lines), n_rows), np.int32)
     done, per_read = 0, max(1, _VALUES_PER_READ // n_rows)
     for entry in entries:

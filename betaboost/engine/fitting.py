@@ -18,10 +18,14 @@ def fit_learner(
     learner: int,
     score: np.ndarray,
     score_sum: float,
-    fit: np.ndarray,
-    scratch: np.ndarray,
+    room: np.ndarray,
+    complete: np.bool_,
 ) -> float:
-    """Write the learner's fit to `fit`, and return the fall in the residual sum of squares."""
+    """Return the fall in the residual sum of squares, and write the fit to `room[0]`.
+
+    Unless it is to be `complete`, only a line's fit is sure to be written.
+    """
+    fit, scratch = room[0], room[1]
     if learner < len(design.lines):
         with_constant = design.lines[learner]["with_constant"]
         product = 0.0
@@ -50,7 +54,7 @@ def fit_learner(
                 _piece_sums(
                     order, starts[: block["n_cells"] + 1], positions, polynomials, score, sums
                 )
-            gain = _smooth_columns(smoother, sums, score_sum, fit)
+            gain = _smooth_columns(smoother, sums, score_sum, fit, complete)
     if with_constant:
         fit[0] += score_sum / smoothers.total_weight
         gain += score_sum * score_sum / smoothers.total_weight
@@ -78,17 +82,18 @@ def _piece_sums(
     """A cubic's product with the score follows from four moments per cell."""
     fill(sums, 0.0)
     size = np.uint64(len(sums))
-    at = np.uint64(0)
+    at, half = np.uint64(0), size + size
     for cell in range(len(starts) - 1):
         m0 = m1 = m2 = m3 = 0.0
         for i in range(starts[cell], starts[cell + 1]):
             u, t = score[order[i]], positions[i]
             ut, t2 = u * t, t * t
             m0, m1, m2, m3 = m0 + u, m1 + ut, m2 + u * t2, m3 + ut * t2
-        for moment in (m0, m1, m2, m3):
-            for j in range(size):
-                sums[j] += moment * polynomials[at + j]
-            at += size
+        for j in range(size):
+            low = m0 * polynomials[at + j] + m1 * polynomials[at + size + j]
+            high = m2 * polynomials[at + half + j] + m3 * polynomials[at + half + size + j]
+            sums[j] += low + high
+        at += half + half
 
 
 @kernel
@@ -114,7 +119,7 @@ def _smooth_levels(smoother: np.ndarray, sums: np.ndarray, fit: np.ndarray) -> f
 
 @kernel
 def _smooth_columns(
-    smoother: np.ndarray, sums: np.ndarray, score_sum: float, fit: np.ndarray
+    smoother: np.ndarray, sums: np.ndarray, score_sum: float, fit: np.ndarray, complete: np.bool_
 ) -> float:
     size = len(sums)
     means, coefficients = smoother[size : 2 * size], fit[1 : 1 + size]
@@ -122,10 +127,12 @@ def _smooth_columns(
     fill(coefficients, 0.0)
     gain = 0.0
     for j in range(size):
-        vector = smoother[(2 + j) * size : (3 + j) * size]
-        s, z = smoother[j], dot(vector, sums)
+        first, s, z = np.uint64((2 + j) * size), smoother[j], 0.0
+        for i in range(np.uint64(size)):
+            z += smoother[first + i] * sums[i]
         gain += s * (2 - s) * z * z
-        add_scaled(coefficients, s * z, vector)
+        if complete:
+            add_scaled(coefficients, s * z, smoother[first : (3 + j) * size])
     fit[0] = -dot(means, coefficients)
     return gain
 

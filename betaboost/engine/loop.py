@@ -54,10 +54,12 @@ def boost(
     searches: tuple[Search, Search],
     model: Model,
     effects: Effects | None,
+    threads: int | None,
     rates: np.ndarray,
     controls: np.ndarray,
     updates: Updates,
 ) -> None:
+    """Make the updates. `effects` and `threads` cost no compile time while they are `None`."""
     control = controls[0]
     # Each parameter's proposal: the winner, the size of its fit, its step and expected gain.
     proposals, shifts = np.zeros((2, 4)), np.zeros((2, len(model.columns)))
@@ -68,17 +70,19 @@ def boost(
                 proposals[k, 2], proposals[k, 3] = 0.0, -math.inf
                 if turn in (k, EITHER) and len(searches[k].learners):
                     _propose(
-                        design, smoothers, searches[k], model, effects, control,
+                        design, smoothers, searches[k], model, effects, threads, control,
                         k, rates[k], proposals[k], shifts[k],
                     )  # fmt: skip
-            k, length = _advance(model, effects, control, turn, searches, proposals, shifts)
+            k, length = _advance(
+                model, effects, threads, control, turn, searches, proposals, shifts
+            )
             if turn == EITHER:
                 updates.parameters[update] = k
             if length > 0:
                 search, place = searches[k], int(proposals[k, 0])
                 updates.learners[update] = search.learners[place]
-                add_scaled(updates.fits[update], length, search.fits[0, : int(proposals[k, 1])])
-                total = search.totals[place] + length * search.fits[0, 1]
+                add_scaled(updates.fits[update], length, search.fits[0, 0, : int(proposals[k, 1])])
+                total = search.totals[place] + length * search.fits[0, 0, 1]
                 search.totals[place] = total if abs(total) > 1e-14 else 0.0
         control["n_updates"] += 1
         copy(updates.free[update], model.free[control["slot"]])
@@ -92,6 +96,7 @@ def _propose(
     search: Search,
     model: Model,
     effects: Effects | None,
+    threads: int | None,
     control: np.void,
     parameter: int,
     rate: float,
@@ -99,19 +104,21 @@ def _propose(
     shifts: np.ndarray,
 ) -> None:
     slot, count = control["slot"], control["n_updates"]
-    score, fit, values = model.rows[slot, SCORE + parameter], search.fits[0], search.values
+    score, fit, values = model.rows[slot, SCORE + parameter], search.fits[0, 0], search.values
     if control["handicapped"] and (count & (count - 1) == 0 or (count - 1) & (count - 2) == 0):
         # Forced terms and random effects hide part of a learner from the score: nearly all of a
         # patient-level covariate. Its strength is scaled to what is left, which changes slowly.
         score_sum = dot(score, model.columns[0])
         for place, learner in enumerate(search.learners):
-            fit_learner(design, smoothers, learner, score, score_sum, fit, search.fits[2])
+            fit_learner(
+                design, smoothers, learner, score, score_sum, search.fits[0], np.bool_(True)
+            )
             evaluate_fit(design, learner, fit, values)
             left = profile(model, effects, slot, parameter, values, shifts)[1]
             whole = weighted_dot(values, model.rows[slot, INFO + 2 * parameter], values)
             search.handicaps[place] = math.sqrt(whole / left) if left > 1e-9 * whole else 0.0
 
-    place = find_best(design, smoothers, search, score)
+    place = find_best(design, smoothers, search, score, threads)
     if place < 0:
         return
     learner = search.learners[place]
@@ -137,6 +144,7 @@ def _propose(
 def _advance(
     model: Model,
     effects: Effects | None,
+    threads: int | None,
     control: np.void,
     turn: int,
     searches: tuple[Search, Search],
@@ -147,12 +155,14 @@ def _advance(
     k = PHI if proposals[PHI, 3] > proposals[MU, 3] else MU
     slot, length, guarded = control["slot"], proposals[k, 2], control["rule"] == OPTIMAL
     trust = 0.0 if turn == START else control["trust"]
-    gain = move(model, effects, slot, k, searches[k].values, length, shifts[k], trust)
+    gain = move(model, effects, threads, slot, k, searches[k].values, length, shifts[k], trust)
     if not guarded and proposals[1 - k, 3] > gain:
         # Expected gains are good to about 1%, so the rival needs a trial only in a close call.
         for k in (1 - k, k):  # noqa: B020
             rival, length = gain, proposals[k, 2]
-            gain = move(model, effects, slot, k, searches[k].values, length, shifts[k], trust)
+            gain = move(
+                model, effects, threads, slot, k, searches[k].values, length, shifts[k], trust
+            )
             if gain >= rival:
                 break
 
@@ -160,7 +170,7 @@ def _advance(
     for _ in range(_MAX_ATTEMPTS):
         if gain >= 0 or not guarded or turn == START:
             break
-        gain = move(model, effects, slot, k, searches[k].values, length, shifts[k], 0.0)
+        gain = move(model, effects, threads, slot, k, searches[k].values, length, shifts[k], 0.0)
         if not gain >= 0:
             length /= 4
     if gain > 0 or turn == START or (not guarded and math.isfinite(gain)):
@@ -179,7 +189,7 @@ def _advance(
             settled = settled and unsettled(model, effects, slot) < _LAG
         if settled or share < 0.01:
             break
-        if move(model, effects, slot, k, searches[k].values, 0.0, shifts[k], share) > 0:
+        if move(model, effects, threads, slot, k, searches[k].values, 0.0, shifts[k], share) > 0:
             slot, share = 1 - slot, min(2 * share, 1.0)
         else:
             share /= 4

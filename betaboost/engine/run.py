@@ -12,29 +12,42 @@ from betaboost.engine.problem import Candidates, Grouping, Problem, Sample, Sett
 from betaboost.engine.search import new_search
 from betaboost.engine.state import HELD_OUT, LIKELIHOOD, N_GAMMAS, TRAINING, Model
 from betaboost.engine.steps import STEP_RULES
+from betaboost.engine.threads import count_threads, numba_threads
 from betaboost.families.beta import AT_LOWER, MU, N_ROW_VALUES, PHI, PREDICTOR
 from betaboost.families.inflation import NO_MASS, start_inflation
 
-_WORK_PER_CALL = 4e6  # Rows times updates. Python notices Ctrl-C only between calls.
+# Work is counted in rows: an update costs about as much as one pass per hundred candidates.
+_WORK_PER_CALL = 8e6  # Python notices Ctrl-C only between calls.
+_WORK_FOR_THREADS = 5e4  # Below this, threads wait more than they work.
 
 
 class Run:
     """Boosting on one sample. Update 0 is the start, which fits the free parameters alone."""
 
-    def __init__(self, sample: Sample, candidates: Candidates, keep_fits: bool = True) -> None:
+    def __init__(
+        self,
+        sample: Sample,
+        candidates: Candidates,
+        keep_fits: bool = True,
+        n_jobs: int | None = None,
+    ) -> None:
         problem, settings = sample.problem, sample.problem.settings
         self.sample, self.problem, self.keep_fits = sample, problem, keep_fits
         self.model = _new_model(sample)
         self.effects = None
         if problem.grouping is not None:
             self.effects = _new_effects(sample, problem.grouping, self.model.weights)
-        mean, precision = (new_search(problem.design, c, len(problem.y)) for c in candidates)
+        self.work = len(problem.y) * (1 + sum(map(len, candidates)) / 100)
+        self.n_threads = count_threads(n_jobs) if self.work > _WORK_FOR_THREADS else 1
+        mean, precision = (
+            new_search(problem.design, c, len(problem.y), self.n_threads) for c in candidates
+        )
         self.searches = (mean, precision)
         self.control = np.zeros(1, CONTROL)
         self.control["rule"] = STEP_RULES.index(settings.step)
         self.control["handicapped"] = self.effects is not None or len(self.model.columns) > 2
         classical = not len(problem.candidates[PHI]) and self.effects is None
-        self.control["precision_tolerance"] = 1e-6 if classical else np.inf
+        self.control["precision_tolerance"] = 1e-5 if classical else np.inf
         self.n_iterations = 0
         self._stretches: list[Updates] = []
         self._ends = [np.zeros(1, np.intp)]
@@ -48,8 +61,7 @@ class Run:
     ) -> "Run":
         """Run so many more iterations; under the cyclic method, so many for each parameter."""
         counts = np.broadcast_to(n_iterations, 2)
-        size = len(self.problem.y) * (1 + sum(len(s.learners) for s in self.searches) / 100)
-        per_call = int(np.clip(_WORK_PER_CALL / size, 1, 1000))
+        per_call = int(np.clip(_WORK_PER_CALL / self.work, 1, 1000))
         for start in range(0, counts.max(), per_call):
             iterations = np.arange(start, min(start + per_call, counts.max()))
             if self.problem.settings.cyclic:
@@ -65,7 +77,7 @@ class Run:
         return self
 
     def _update(self, turns: np.ndarray) -> None:
-        count, width = len(turns), self.searches[0].fits.shape[1]
+        count, width = len(turns), self.searches[0].fits.shape[2]
         updates = Updates(
             parameters=np.array(turns, np.int64),
             learners=np.empty(count, np.int64),
@@ -74,10 +86,9 @@ class Run:
             risk=np.empty((count, self.model.risk.shape[1])),
         )
         rates = np.array(self.problem.settings.rates, np.float64)
-        boost(
-            self.problem.design, self.sample.smoothers, self.searches, self.model, self.effects,
-            rates, self.control, updates,
-        )  # fmt: skip
+        learners = (self.problem.design, self.sample.smoothers, self.searches)
+        with numba_threads(self.n_threads) as threads:
+            boost(*learners, self.model, self.effects, threads, rates, self.control, updates)
         updates.parameters[updates.parameters == EITHER] = MU  # Idle, after convergence.
         self._stretches.append(
             updates if self.keep_fits else updates._replace(fits=np.empty((count, 0)))

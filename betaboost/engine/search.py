@@ -9,15 +9,16 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from numba import prange
 
-from betaboost.compiling import kernel
-from betaboost.engine.algebra import copy, largest
-from betaboost.engine.design import LINE_RANGE, Design
+from betaboost.compiling import kernel, scalar, threaded
+from betaboost.engine.algebra import largest
+from betaboost.engine.design import LINE_PADDING, LINE_RANGE, Design
 from betaboost.engine.fitting import fit_learner
 from betaboost.engine.smoothers import Smoothers
 
 _SCORE_RANGE = 32767.0
-_RUN = 512  # So many products of a line and a rounded score fit into 32 bits.
+_TIE = 1 - 1e-10
 
 
 class Search(NamedTuple):
@@ -28,12 +29,20 @@ class Search(NamedTuple):
     handicaps: np.ndarray  # Factors on the strengths; see `loop.py`.
     totals: np.ndarray  # Summed coefficients, which bound the steps of monotone learners.
     last_score: np.ndarray
-    rounded_score: np.ndarray
-    fits: np.ndarray  # The winner's, the one in hand, and scratch.
+    rounded_score: np.ndarray  # Padded like the lines' whole parts.
+    fits: np.ndarray  # For each thread, a fit and scratch. The first fit ends as the winner's.
+    leaders: np.ndarray  # For each thread, its best candidate's place and strength.
     values: np.ndarray  # The winner's fit at every row.
 
 
-def new_search(design: Design, learners: np.ndarray, n_rows: int) -> Search:
+class _Score(NamedTuple):
+    total: float
+    norm: float
+    unit: float  # Of the rounded score.
+    rounding: float  # The summed error of that.
+
+
+def new_search(design: Design, learners: np.ndarray, n_rows: int, n_threads: int) -> Search:
     count, width = len(learners), 1 + int(design.blocks["size"].max(initial=1))
     return Search(
         learners=learners,
@@ -41,71 +50,121 @@ def new_search(design: Design, learners: np.ndarray, n_rows: int) -> Search:
         handicaps=np.ones(count),
         totals=np.zeros(count),
         last_score=np.zeros(n_rows),
-        rounded_score=np.empty(n_rows, np.int16),
-        fits=np.zeros((3, width)),
+        rounded_score=np.zeros(design.wholes.shape[1], np.int16),
+        fits=np.zeros((n_threads, 2, width)),
+        leaders=np.zeros((n_threads, 2)),
         values=np.zeros(n_rows),
     )
 
 
 @kernel
-def find_best(design: Design, smoothers: Smoothers, search: Search, score: np.ndarray) -> int:
+def find_best(
+    design: Design, smoothers: Smoothers, search: Search, score: np.ndarray, threads: int | None
+) -> int:
     """The winner's place in `search.learners`, or -1 if none can improve the fit."""
-    learners, ceilings, handicaps = search.learners, search.ceilings, search.handicaps
-    last_score, rounded = search.last_score, search.rounded_score
+    last_score, rounded, ceilings = search.last_score, search.rounded_score, search.ceilings
     unit = largest(score) / _SCORE_RANGE + 1e-300
-    score_sum = squares = moved = rounding = 0.0
+    total = squares = moved = rounding = 0.0
     for i in range(len(score)):
         u, change = score[i], score[i] - last_score[i]
         whole = np.rint(u * (1 / unit))
         last_score[i], rounded[i] = u, np.int32(whole)
-        score_sum += u
+        total += u
         squares += u * u
         moved += change * change * smoothers.inverse_weights[i]
         rounding += abs(u - whole * unit)
-    moved, norm = math.sqrt(moved), math.sqrt(squares)
-    constant_gain = score_sum * score_sum / smoothers.total_weight
-
-    favourite = 0
-    for place in range(len(learners)):
+    favourite, highest, moved = 0, 0.0, math.sqrt(moved)
+    for place in range(len(ceilings)):
+        if ceilings[place] * search.handicaps[place] > highest:
+            favourite, highest = place, ceilings[place] * search.handicaps[place]
         ceilings[place] += moved
-        if ceilings[place] > ceilings[favourite]:
-            favourite = place
 
+    summary = _Score(total, math.sqrt(squares), unit, rounding)
+    if threads is None:
+        _scan(design, smoothers, search, score, summary, favourite, np.intp(0))
+    else:
+        _scan_in_threads(design, smoothers, search, score, summary, favourite)
     winner, best = -1, 0.0
-    best_fit, fit, scratch = search.fits[0], search.fits[1], search.fits[2]
-    for turn in range(-1, len(learners)):
-        place = favourite if turn < 0 else turn  # A strong start rules out more of the others.
-        if turn == favourite or ceilings[place] * handicaps[place] < best:
-            continue
-        learner, sign = learners[place], 0
-        if learner < len(design.lines):
-            line = design.lines[learner]
-            sign = line["sign"]
-            product = unit * _rough_product(design.wholes, learner, rounded)
-            centred = abs(product - smoothers.line_means[learner] * score_sum)
-            error = line["fraction_norm"] * norm + LINE_RANGE * rounding
-            z = (centred + error) * smoothers.line_inverse_norms[learner]
-            ceilings[place] = math.sqrt(z * z + line["with_constant"] * constant_gain)
-            if ceilings[place] * handicaps[place] < best:
-                continue
-        gain = fit_learner(design, smoothers, learner, score, score_sum, fit, scratch)
-        ceilings[place] = math.sqrt(gain)
-        if sign * fit[1] < 0 and sign * search.totals[place] <= 0:
-            continue
-        # Of learners that tie to within rounding, such as copies of a column, the first wins.
-        strength = ceilings[place] * handicaps[place]
-        if strength > best * (1 - 1e-10 if place < winner else 1 + 1e-10):
-            winner, best = place, strength * (1 - 1e-10)
-            copy(best_fit, fit)
+    for thread in range(len(search.leaders)):
+        place, strength = int(search.leaders[thread, 0]), search.leaders[thread, 1]
+        if _beats(place, strength, winner, best):
+            winner, best = place, strength
+    if winner >= 0:
+        fit_learner(
+            design, smoothers, search.learners[winner], score, total, search.fits[0], np.bool_(True)
+        )
     return winner
 
 
+@scalar
+def _beats(place: int, strength: float, winner: int, best: float) -> bool:
+    """Of learners that tie to within rounding, such as copies of a column, the first wins."""
+    return strength > best * (_TIE if place < winner else 1 / _TIE)
+
+
 @kernel
+def _scan(
+    design: Design,
+    smoothers: Smoothers,
+    search: Search,
+    score: np.ndarray,
+    summary: _Score,
+    favourite: int,
+    thread: int | np.intp,
+) -> None:
+    """Find the leader among one thread's share of the candidates."""
+    learners, ceilings, handicaps = search.learners, search.ceilings, search.handicaps
+    fit, count, n_threads = search.fits[thread], len(learners), len(search.leaders)
+    constant_gain = summary.total * summary.total / smoothers.total_weight
+    winner, best, turn = -1, 0.0, 1 + count // 64
+    # The favourite goes first, for a strong start rules out more of the others.
+    for first in range((thread - n_threads) * turn, count, n_threads * turn):
+        first, last = (favourite, favourite + 1) if first < 0 else (first, min(first + turn, count))
+        for place in range(first, last):
+            if place == winner or ceilings[place] * handicaps[place] < best * _TIE:
+                continue
+            learner, sign = learners[place], 0
+            if learner < len(design.lines):
+                line = design.lines[learner]
+                sign = line["sign"]
+                product = summary.unit * _rough_product(
+                    design.wholes, learner, search.rounded_score
+                )
+                centred = abs(product - smoothers.line_means[learner] * summary.total)
+                error = line["fraction_norm"] * summary.norm + LINE_RANGE * summary.rounding
+                z = (centred + error) * smoothers.line_inverse_norms[learner]
+                ceilings[place] = math.sqrt(z * z + constant_gain) if line["with_constant"] else z
+                if ceilings[place] * handicaps[place] < best * _TIE:
+                    continue
+            gain = fit_learner(
+                design, smoothers, learner, score, summary.total, fit, np.bool_(False)
+            )
+            ceilings[place] = math.sqrt(gain)
+            blocked = sign * fit[0, 1] < 0 and sign * search.totals[place] <= 0
+            if not blocked and _beats(place, math.sqrt(gain) * handicaps[place], winner, best):
+                winner, best = place, math.sqrt(gain) * handicaps[place]
+    search.leaders[thread, 0], search.leaders[thread, 1] = winner, best
+
+
+@threaded
+def _scan_in_threads(
+    design: Design,
+    smoothers: Smoothers,
+    search: Search,
+    score: np.ndarray,
+    summary: _Score,
+    favourite: int,
+) -> None:
+    for thread in prange(len(search.leaders)):
+        _scan(design, smoothers, search, score, summary, favourite, np.intp(thread))
+
+
+@scalar
 def _rough_product(wholes: np.ndarray, line: int, rounded: np.ndarray) -> float:
-    total = 0.0
-    for start in range(0, len(rounded), _RUN):
-        run = np.int32(0)
-        for i in range(np.uint64(start), np.uint64(min(start + _RUN, len(rounded)))):
-            run = np.int32(run + wholes[line, i] * rounded[i])
+    total = 0
+    for start in range(np.uint64(0), np.uint64(len(rounded)), np.uint64(LINE_PADDING)):
+        run = np.int32(0)  # A fixed length unrolls into a few instructions, and cannot overflow.
+        for i in range(np.uint64(LINE_PADDING)):
+            run = np.int32(run + wholes[line, start + i] * rounded[start + i])
         total += run
-    return total
+    return float(total)

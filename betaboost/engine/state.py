@@ -9,8 +9,9 @@ one in `slot` and a trial in the other.
 from typing import NamedTuple
 
 import numpy as np
+from numba import prange
 
-from betaboost.compiling import kernel
+from betaboost.compiling import kernel, threaded
 from betaboost.engine.algebra import add_scaled, copy, dot, fill, invert, largest, weighted_dot
 from betaboost.engine.effects import Effects, integrate_effects, move_effects, remove_absorbed
 from betaboost.families.beta import INFO, LOSS, MU, PHI, PREDICTOR, SCORE, evaluate_beta
@@ -40,11 +41,14 @@ class Model(NamedTuple):
 
 
 @kernel
-def evaluate(model: Model, effects: Effects | None, slot: int) -> None:
+def evaluate(model: Model, effects: Effects | None, threads: int | None, slot: int) -> None:
     """Complete a state whose predictors and free parameters are set."""
     rows, weights, risk = model.rows[slot], model.weights, model.risk[slot]
     gamma, gamma_step = model.free[slot, :N_GAMMAS], model.steps[slot, :N_GAMMAS]
-    evaluate_beta(rows, model.outcome, weights[LIKELIHOOD], len(rows[0, :0]), rows.shape[1])
+    if threads is None:
+        evaluate_beta(rows, model.outcome, weights[LIKELIHOOD], np.intp(0), rows.shape[1])
+    else:
+        _evaluate_in_threads(rows, model.outcome, weights[LIKELIHOOD], threads)
     if len(model.gamma_directions):
         system = model.scratch
         add_inflation(rows, model.outcome, weights[LIKELIHOOD], weights[TRAINING], gamma, system)
@@ -67,6 +71,16 @@ def evaluate(model: Model, effects: Effects | None, slot: int) -> None:
     for a in range(len(inverse)):
         steps[a] = dot(inverse[a], scores)
     _limit(steps, _MAX_STEP)
+
+
+@threaded
+def _evaluate_in_threads(
+    rows: np.ndarray, outcome: np.ndarray, weights: np.ndarray, threads: int
+) -> None:
+    size = 64 * (len(weights) // (64 * threads) + 1)  # Whole vectors, so rounding stays the same.
+    for thread in prange(threads):
+        start = np.intp(thread) * size
+        evaluate_beta(rows, outcome, weights, start, min(start + size, len(weights)))
 
 
 @kernel
@@ -98,6 +112,7 @@ def information(
 def move(
     model: Model,
     effects: Effects | None,
+    threads: int | None,
     slot: int,
     parameter: int,
     direction: np.ndarray,
@@ -129,7 +144,7 @@ def move(
             move_effects(effects, slot, trust, change)
         for i in range(len(change)):
             predictor[i] = before[i] + change[i]
-    evaluate(model, effects, 1 - slot)
+    evaluate(model, effects, threads, 1 - slot)
     return model.risk[slot, 0] - model.risk[1 - slot, 0]
 
 

@@ -14,6 +14,7 @@ from betaboost.engine.problem import Sample
 from betaboost.engine.run import Run, fit_intercepts
 from betaboost.engine.state import N_GAMMAS
 from betaboost.engine.stopping import Stop, cross_validate, deselect
+from betaboost.engine.threads import count_threads
 from betaboost.estimators.model import FittedModel, RandomEffects
 from betaboost.estimators.paths import read_path
 from betaboost.estimators.preparation import Prepared
@@ -36,14 +37,15 @@ def boost_to_stop(params: Mapping[str, Any], prepared: Prepared, progress: Progr
     sample, candidates = Sample.whole(prepared.problem), prepared.problem.candidates
     threshold = None if params["deselection"] == "auto" else float(params["deselection"])
     first = final = params["n_estimators"]
-    stop = None
+    stop, n_jobs = None, params["n_jobs"]
     if isinstance(final, str):
         full, stop = _stop(params, prepared, threshold, progress)
         first, final, threshold = full.n_iterations, stop.n_iterations, stop.threshold
     if threshold:
-        run = Run(sample, candidates, keep_fits=False).advance(first, progress)
+        run = Run(sample, candidates, keep_fits=False, n_jobs=n_jobs).advance(first, progress)
         candidates = deselect(run, run.n_iterations, prepared.catalogue.terms, threshold)
-    return Boosted(Run(sample, candidates).advance(final, progress), threshold or 0.0, stop)
+    run = Run(sample, candidates, n_jobs=n_jobs).advance(final, progress)
+    return Boosted(run, threshold or 0.0, stop)
 
 
 def train(name: str, params: Mapping[str, Any], prepared: Prepared) -> FittedModel:
@@ -104,8 +106,8 @@ def _stop(
         params["cv"], data.table.data, data.y, data.groups, prepared.kept, params["random_state"]
     )
     folds = [Sample(prepared.problem, *split) for split in splits]
-    terms = prepared.catalogue.terms
-    full, chosen = cross_validate(folds, terms, threshold, cap, params["n_jobs"], progress)
+    terms, n_threads = prepared.catalogue.terms, count_threads(params["n_jobs"])
+    full, chosen = cross_validate(folds, terms, threshold, cap, n_threads, progress)
     if chosen.capped:
         warnings.warn(
             f"The held-out risk was still falling at max_estimators={cap}. Raise it, or raise "

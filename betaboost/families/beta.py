@@ -76,7 +76,11 @@ def _row(eta: float, zeta: float, log_y: float, log_1my: float) -> tuple[float, 
 
 @entry_point
 def evaluate_beta(
-    rows: np.ndarray, outcome: np.ndarray, weights: np.ndarray, start: int, stop: int
+    rows: np.ndarray,
+    outcome: np.ndarray,
+    weights: np.ndarray,
+    start: int | np.intp,
+    stop: int | np.intp,
 ) -> None:
     """Fill in the loss, scores and information of these rows; outcomes on a bound get zeros."""
     for i in range(np.uint64(start), np.uint64(stop)):  # Unsigned: no test for negative indices.
