@@ -16,7 +16,7 @@ from betaboost import BetaBoostLSS, BetaBoostRegressor
 
 FORMULA = "y ~ years + male + re(patient) + re(patient, years)"
 PATIENTS = 500
-FEW, MANY = 100, 400  # Iterations. The difference between two fits is free of set-up costs.
+FEW, MANY = 100, 1100  # Iterations. The difference between two fits is free of set-up costs.
 
 
 def fit(frame, discrete):
@@ -73,8 +73,8 @@ def iteration_seconds(estimator, X, y):
 
 def print_cost():
     # Small steps keep every timed iteration at work: after convergence the loop idles.
-    options = {"learning_rate": 0.01, "effects": "smooth"}
-    mixed = BetaBoostRegressor(FORMULA, bounds=(0, 70), learning_rate=0.01)
+    options = {"learning_rate": 0.002, "effects": "smooth"}
+    mixed = BetaBoostRegressor(FORMULA, bounds=(0, 70), learning_rate=0.002)
     models = {
         "cohort, classical": (BetaBoostRegressor(**options), cohort()),
         "cohort, LSS": (BetaBoostLSS(**options), cohort()),

@@ -2,7 +2,7 @@
 
     python -m benchmarks.study [--replicates N] [--speed-up-replicates N] [--no-r]
 
-Needs psutil, and for the comparison with R what ``benchmarks.speed`` needs.
+Needs Linux and psutil, and for the comparison with R what ``benchmarks.speed`` needs.
 """
 
 import argparse
@@ -31,12 +31,12 @@ def timed_study(X, y, n_resamples, n_jobs):
 
 
 def peak_tree_megabytes(finished):
-    """Resident memory of this process and its workers; shared pages count in each of them."""
+    """Resident memory of this process and its workers, with shared pages counted once."""
     root, peak = psutil.Process(), 0
-    while not finished.wait(0.5):
+    while not finished.wait(1):
         with suppress(psutil.NoSuchProcess):
             tree = [root, *root.children(recursive=True)]
-            peak = max(peak, sum(process.memory_info().rss for process in tree))
+            peak = max(peak, sum(process.memory_full_info().pss for process in tree))
     return peak / 2**20
 
 

@@ -20,7 +20,7 @@ from betaboost.terms.basis import Basis
 from betaboost.terms.product import Product
 from betaboost.terms.table import Table
 
-_BENDS = 6  # Of each spline, beyond its trend.
+_BENDS = 12  # Of each spline. Fewer miss the tails, where the knots are far apart.
 _ROWS_PER_COLUMN = 4  # With fewer, only columns that predict the outcome or the term are cleared.
 
 
