@@ -155,6 +155,21 @@ def test_prediction_matches_columns_by_name_and_ignores_the_rest(train):
         model.predict(train.rename(columns={"age": 0}))
 
 
+def test_other_kinds_of_frame_are_matched_by_name_too(X, y):
+    class ArrowLike:
+        columns = ()
+
+        def to_pandas(self):
+            return X.iloc[:, ::-1]
+
+    model = fitted(X, y)
+    frame = to_polars(X.iloc[:, ::-1]).with_columns(unused=pl.struct("age", "bmi"))
+    for other in (frame, ArrowLike()):
+        assert_allclose(model.predict(other), model.predict(X))
+    with pytest.raises(ValueError, match="at least one row"):
+        model.predict(frame[:0])
+
+
 @pytest.mark.parametrize("learners", ["balanced", "mboost"])
 @pytest.mark.parametrize(
     "term", ["age", "s(age)", "log(age)", "stage", "s(age, by=sex)", "age:sex"]

@@ -154,6 +154,13 @@ def test_an_offset_is_added_as_it_is(regressor, data, draw):
     assert model.selected_["mu"] == ["x"]
 
 
+@pytest.mark.parametrize("level", [-12, 12, 50])
+def test_the_intercept_absorbs_the_level_of_an_offset(level, regressor, data, draw):
+    y, model = draw(data.z + 0.5 * data.x), regressor("offset(z) + x", n_estimators=30)
+    expected, shifted = model.fit(data, y).predict(data), data.assign(z=data.z + level)
+    assert_allclose(model.fit(shifted, y).predict(shifted), expected, atol=1e-5)
+
+
 def test_the_precision_takes_offsets_and_forced_terms(data, draw):
     y = draw(0 * data.x, np.exp(4 + data.z + 0.5 * data.x))
     model = BetaBoostLSS("1", "offset(z) + forced(x)", n_estimators=0).fit(data, y)

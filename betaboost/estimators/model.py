@@ -69,7 +69,7 @@ class FittedModel:
         if is_frame:
             if table.names == self.columns or all(name in table for name in self.required):
                 return table
-            if self.has_names and any(isinstance(name, str) for name in X.columns):
+            if self.has_names and (table.has_names or any(isinstance(c, str) for c in X.columns)):
                 for name in self.required:
                     require_column(name, table)
         if data.shape[1] != len(self.columns):

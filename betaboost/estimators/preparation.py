@@ -13,6 +13,7 @@ from betaboost.families.beta import MU, PHI
 from betaboost.families.scale import Scale
 from betaboost.terms.catalogue import Catalogue, build_catalogue
 from betaboost.terms.formula import parse
+from betaboost.terms.limits import check_forced_size
 from betaboost.terms.random import RandomTerms, fit_random
 from betaboost.terms.specs import Term, Terms, columns_of
 from betaboost.terms.table import Table
@@ -95,10 +96,12 @@ def prepare(params: Mapping[str, Any], data: Data) -> Prepared:
     catalogue = build_catalogue(data.terms, table, weights, balanced, params["effects"] == "smooth")
     forced, offsets = [], np.zeros((2, len(kept)))
     for k in (MU, PHI):
-        columns = [term.standardised(table)[0] for term in catalogue.products(k, "forced")]
+        terms = catalogue.products(k, "forced")
+        check_forced_size(sum(term.size for term in terms))
+        columns = [term.standardised(table)[0] for term in terms]
         forced.append(np.concatenate([np.empty((0, len(kept))), *columns]))
         for term in catalogue.products(k, "offset"):
-            offsets[k] += term.columns(table)[0]
+            offsets[k] += term.columns(table)[0] - term.average
     # mboost boosts its intercepts, unless nothing else is boosted or something else is refitted.
     free = [balanced or not len(catalogue.candidates[k]) or len(forced[k]) > 0 for k in (MU, PHI)]
     problem = Problem(

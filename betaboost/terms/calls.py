@@ -63,6 +63,8 @@ class _Call:
         if not 1 <= len(root.args) <= most or (root.keywords and function != "s"):
             raise self.error(f"{function}() takes {'one column' if most == 1 else 'one or two'}.")
         variables = tuple(map(self.variable, root.args))
+        if any(variable.categorical for variable in variables[function == "re" :]):
+            raise self.error("C() stands where a number is needed.")
         if function == "s":
             return Term(self.text, variables, smooth=self.options(root))
         return Term(self.text, variables, "random" if function == "re" else "offset")

@@ -8,6 +8,7 @@ MAX_INTERACTION_ORDER = 8
 MAX_KNOTS = 200  # Also the most levels of an ordered factor.
 MAX_DEGREE = 5
 MAX_BLOCK_COLUMNS = 2_000
+MAX_FORCED_COLUMNS = 500  # Per parameter. They are refitted together in every iteration.
 
 
 def check_block_size(label: str, n_columns: int) -> None:
@@ -15,4 +16,12 @@ def check_block_size(label: str, n_columns: int) -> None:
         raise ValueError(
             f"The term {label!r} needs {n_columns:,} columns, and the limit is "
             f"{MAX_BLOCK_COLUMNS:,}. Use fewer knots, or merge rare levels."
+        )
+
+
+def check_forced_size(n_columns: int) -> None:
+    if n_columns > MAX_FORCED_COLUMNS:
+        raise ValueError(
+            f"The forced terms need {n_columns:,} columns, and the limit is {MAX_FORCED_COLUMNS}. "
+            "Force only the exposures of interest, or use re() for a factor with many levels."
         )

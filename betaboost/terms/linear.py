@@ -36,7 +36,7 @@ class Linear(Basis):
 
     def columns(self, table: Table) -> np.ndarray:
         if self.means is None:
-            return np.array([table.is_missing(name) for name in self.names], float)
+            return table.gaps(self.names).astype(float)
         values = table.matrix(self.names)
         if np.isfinite(values).all():
             return values

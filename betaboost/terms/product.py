@@ -45,8 +45,8 @@ class Product(Basis):
         return fill_missing(_columns(self.parts, table), self.average)
 
     def intercept_shift(self) -> np.ndarray:
-        # Learners get centred columns, which stay accurate when a mean dwarfs the spread.
-        return np.zeros(self.size) if self.role == "offset" else -self.average
+        # The engine gets centred columns, which stay accurate when a mean dwarfs the spread.
+        return -self.average
 
     def named(self, coefficients: np.ndarray) -> tuple[Sequence[str], np.ndarray]:
         if self.role == "offset":

@@ -37,7 +37,9 @@ def least_numeric(text: Sequence[Any]) -> Any:
 
 def as_frame_or_array(X: Any) -> pd.DataFrame | np.ndarray:
     if hasattr(X, "get_columns"):  # polars; its own `to_pandas` would need pyarrow.
-        return pd.DataFrame({series.name: _from_polars(series) for series in X.get_columns()})
+        X = pd.DataFrame({series.name: _from_polars(series) for series in X.get_columns()})
+    elif hasattr(X, "to_pandas"):  # As an array it would lose its names.
+        X = X.to_pandas()
     if isinstance(X, pd.DataFrame):
         if X.empty:
             raise ValueError(f"X has the shape {X.shape}. Pass at least one row and one column.")
@@ -54,7 +56,7 @@ def _from_polars(series: Any) -> Any:
         return pd.Categorical(series.to_numpy(), series.dtype.categories.to_list())
     if type(series.dtype).__name__ == "Categorical":
         return pd.Categorical(series.to_numpy())
-    return series.to_numpy()
+    return series.to_list() if series.dtype.is_nested() else series.to_numpy()
 
 
 class Table:
@@ -133,6 +135,12 @@ class Table:
     def is_missing(self, name: str) -> np.ndarray:
         column = self._read(name)
         return column.codes < 0 if isinstance(column, Categories) else np.isnan(column)
+
+    def gaps(self, names: Sequence[str]) -> np.ndarray:
+        """`is_missing` for many columns, one to a row."""
+        if all(map(self.is_numeric, names)):
+            return np.isnan(self.matrix(names))
+        return np.array([self.is_missing(name) for name in names])
 
     def warn_once(self, name: str, message: str) -> None:
         if name not in self._warned and not self.quiet:

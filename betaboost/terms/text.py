@@ -25,7 +25,8 @@ def check_is_factor(name: str, column: Categories) -> None:
     remedy = f'If it really is a factor, write C({name}) or give it the "category" dtype.'
 
     def mostly(pattern: re.Pattern[str]) -> bool:
-        return 2 * sum(bool(pattern.fullmatch(value)) for value in text) > len(text)
+        # Cut short, because the patterns backtrack on free text.
+        return 2 * sum(bool(pattern.fullmatch(value[:100])) for value in text) > len(text)
 
     if len(text) > 1 and mostly(_DATE):
         raise ValueError(
