@@ -23,7 +23,7 @@ from betaboost.families.beta import (
     SCORE,
     information_slopes,
 )
-from betaboost.families.inflation import LOWER, SLOPE, UPPER, inflation_information_slope
+from betaboost.families.inflation import LOWER, SLOPE, UPPER, inflation_information_slopes
 from betaboost.families.special import clip
 
 _START_VARIANCE, _MIN_VARIANCE, _MAX_VARIANCE = 0.25, 1e-8, 100.0
@@ -129,6 +129,7 @@ def integrate_effects(
     outcome: np.ndarray,
     weights: np.ndarray,
     gamma: np.ndarray,
+    gamma_score: np.ndarray,
     risk: np.ndarray,
 ) -> None:
     """Turn the conditional risk, scores and information into marginal ones."""
@@ -158,7 +159,7 @@ def integrate_effects(
         if effects.copies[1, g] > 0:
             risk[1] += effects.copies[1, g] * penalty / 2
 
-    # The determinant depends on both predictors; ignoring that would inflate φ.
+    # The determinant depends on the other parameters; ignoring that would inflate φ and γ_slope.
     lower, upper = math.exp(-gamma[LOWER]), math.exp(-gamma[UPPER])
     for i in range(len(groups)):
         spread = 0.0
@@ -172,9 +173,11 @@ def integrate_effects(
         )
         inside = 1.0 - at_lower - at_upper
         by_eta, by_zeta = information_slopes(eta, rows[PREDICTOR + PHI, i])
-        bounds = inflation_information_slope(eta, at_lower, at_upper, gamma[SLOPE], lower, upper)
-        rows[SCORE + MU, i] -= spread * (inside * by_eta + bounds)
+        bounds = inflation_information_slopes(eta, at_lower, at_upper, gamma[SLOPE], lower, upper)
+        rows[SCORE + MU, i] -= spread * (inside * by_eta + bounds[0])
         rows[SCORE + PHI, i] -= spread * inside * by_zeta
+        for j in range(3):
+            gamma_score[j] -= effects.copies[0, groups[i]] * spread * bounds[1 + j]
         for a in range(size):
             loads[groups[i], a] += z[i, a] * rows[SCORE + MU, i]
     _solve_groups(effects, slot, loads, steps)

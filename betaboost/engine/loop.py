@@ -15,6 +15,7 @@ from betaboost.engine.smoothers import Smoothers
 from betaboost.engine.state import Model, move, precision_step, unsettled
 from betaboost.engine.steps import OPTIMAL, excess_noise, optimal_length, profile, score_scale
 from betaboost.families.beta import INFO, MU, PHI, SCORE
+from betaboost.families.inflation import SLOPE
 
 EITHER, START = 2, 3  # Whose turn an update is, besides MU and PHI.
 
@@ -26,6 +27,7 @@ CONTROL = np.dtype(
         ("n_failures", "i8"),
         ("trust", "f8"),
         ("rule", "i8"),
+        ("slope_held_for", "i8"),  # So many updates.
         ("precision_tolerance", "f8"),
         ("handicapped", "?"),
     ],
@@ -65,7 +67,12 @@ def boost(
     proposals, shifts = np.zeros((2, 4)), np.zeros((2, len(model.columns)))
     for update in range(len(updates.parameters)):
         turn, updates.learners[update] = updates.parameters[update], -1
-        if control["n_failures"] < _MAX_FAILURES:
+        if 0 < control["slope_held_for"] <= control["n_updates"]:
+            model.gamma_directions[-1, SLOPE] = 1.0
+        if (
+            control["n_failures"] < _MAX_FAILURES
+            or control["n_updates"] <= control["slope_held_for"]
+        ):
             for k in range(2):
                 proposals[k, 2], proposals[k, 3] = 0.0, -math.inf
                 if turn in (k, EITHER) and len(searches[k].learners):

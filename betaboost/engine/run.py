@@ -14,7 +14,7 @@ from betaboost.engine.state import HELD_OUT, LIKELIHOOD, N_GAMMAS, TRAINING, Mod
 from betaboost.engine.steps import STEP_RULES
 from betaboost.engine.threads import count_threads, numba_threads
 from betaboost.families.beta import AT_LOWER, MU, N_ROW_VALUES, PHI, PREDICTOR
-from betaboost.families.inflation import NO_MASS, start_inflation
+from betaboost.families.inflation import NO_MASS, SLOPE, start_inflation
 
 # Work is counted in rows: an update costs about as much as one pass per hundred candidates.
 _WORK_PER_CALL = 8e6  # Python notices Ctrl-C only between calls.
@@ -48,6 +48,11 @@ class Run:
         self.control["handicapped"] = self.effects is not None or len(self.model.columns) > 2
         classical = not len(problem.candidates[PHI]) and self.effects is None
         self.control["precision_tolerance"] = 1e-5 if classical else np.inf
+        if settings.symmetric and len(self.model.gamma_directions) and len(candidates[MU]):
+            # Until η varies, γ_slope would serve only to make one bound heavier than the other,
+            # and could take the wrong sign for good.
+            self.control["slope_held_for"] = 0 if self.effects else 3 / settings.rates[MU]
+            self.model.gamma_directions[-1, SLOPE] = self.effects is not None
         self.n_iterations = 0
         self._stretches: list[Updates] = []
         self._ends = [np.zeros(1, np.intp)]

@@ -161,7 +161,7 @@ def _scan_in_threads(
 
 @scalar
 def _rough_product(wholes: np.ndarray, line: int, rounded: np.ndarray) -> float:
-    total = 0
+    total = np.int64(0)
     for start in range(np.uint64(0), np.uint64(len(rounded)), np.uint64(LINE_PADDING)):
         run = np.int32(0)  # A fixed length unrolls into a few instructions, and cannot overflow.
         for i in range(np.uint64(LINE_PADDING)):

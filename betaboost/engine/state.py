@@ -43,21 +43,23 @@ class Model(NamedTuple):
 @kernel
 def evaluate(model: Model, effects: Effects | None, threads: int | None, slot: int) -> None:
     """Complete a state whose predictors and free parameters are set."""
-    rows, weights, risk = model.rows[slot], model.weights, model.risk[slot]
+    rows, weights, risk, system = model.rows[slot], model.weights, model.risk[slot], model.scratch
     gamma, gamma_step = model.free[slot, :N_GAMMAS], model.steps[slot, :N_GAMMAS]
     if threads is None:
         evaluate_beta(rows, model.outcome, weights[LIKELIHOOD], np.intp(0), rows.shape[1])
     else:
         _evaluate_in_threads(rows, model.outcome, weights[LIKELIHOOD], threads)
     if len(model.gamma_directions):
-        system = model.scratch
         add_inflation(rows, model.outcome, weights[LIKELIHOOD], weights[TRAINING], gamma, system)
-        _step_gammas(model.gamma_directions, system, gamma, gamma_step)
     risk[0] = dot(rows[LOSS], weights[TRAINING])
     for j in range(1, len(risk)):
         risk[j] = dot(rows[LOSS + j - 1], weights[HELD_OUT])
     if effects is not None:
-        integrate_effects(effects, slot, rows, model.outcome, weights[LIKELIHOOD], gamma, risk)
+        integrate_effects(
+            effects, slot, rows, model.outcome, weights[LIKELIHOOD], gamma, system[N_GAMMAS], risk
+        )
+    if len(model.gamma_directions):
+        _step_gammas(model.gamma_directions, system, gamma, gamma_step)
 
     inverse, scores = model.inverse_information[slot], model.scratch[0]
     for a in range(len(inverse)):
@@ -80,7 +82,7 @@ def _evaluate_in_threads(
     size = 64 * (len(weights) // (64 * threads) + 1)  # Whole vectors, so rounding stays the same.
     for thread in prange(threads):
         start = np.intp(thread) * size
-        evaluate_beta(rows, outcome, weights, start, min(start + size, len(weights)))
+        evaluate_beta(rows, outcome, weights, start, min(int(start + size), len(weights)))
 
 
 @kernel

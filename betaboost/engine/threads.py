@@ -13,7 +13,8 @@ _POOL = threading.Lock()
 
 def count_threads(n_jobs: int | None) -> int:
     """Within Numba's limit, which joblib lowers inside its workers so that nesting is safe."""
-    return 1 if n_jobs is None else min(effective_n_jobs(n_jobs), numba.config.NUMBA_NUM_THREADS)
+    limit: int = numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
+    return 1 if n_jobs is None else min(effective_n_jobs(n_jobs), limit)
 
 
 @contextmanager

@@ -102,10 +102,12 @@ def add_inflation(
 
 
 @scalar
-def inflation_information_slope(
+def inflation_information_slopes(
     eta: float, at_lower: float, at_upper: float, slope: float, lower: float, upper: float
-) -> float:
-    """How the boundary terms' information on η changes with η."""
+) -> tuple[float, float, float, float]:
+    """How the boundary terms' information on η changes with η and with each γ."""
     _, p, q, _, _ = _masses(eta, slope, lower, upper)
-    bend_lower, bend_upper = p * (1 - p) * (1 - 2 * p), q * (1 - q) * (1 - 2 * q)
-    return slope * slope * slope * ((1 - at_lower) * bend_upper - (1 - at_upper) * bend_lower)
+    info_l, info_u = (1 - at_upper) * p * (1 - p), (1 - at_lower) * q * (1 - q)
+    by_lower, by_upper = slope * slope * info_l * (2 * p - 1), slope * slope * info_u * (2 * q - 1)
+    by_tilt = by_lower - by_upper
+    return slope * by_tilt, by_lower, by_upper, eta * by_tilt + 2 * slope * (info_l + info_u)
