@@ -28,6 +28,8 @@ class Settings:
     start: tuple[float | None, float | None] = (None, None)
     #: Whether each intercept is refitted as boosting goes.
     free_intercepts: tuple[bool, bool] = (True, True)
+    #: Whether stopping may go beyond plain cross-validation; see `stopping.py`.
+    tune: bool = False
 
 
 @dataclass(frozen=True)

@@ -19,6 +19,9 @@ from betaboost.families.inflation import NO_MASS, SLOPE, start_inflation
 # Work is counted in rows: an update costs about as much as one pass per hundred candidates.
 _WORK_PER_CALL = 8e6  # Python notices Ctrl-C only between calls.
 _WORK_FOR_THREADS = 5e4  # Below this, threads wait more than they work.
+# The most that one held-out row may lose, some eight standard deviations. Without a cap, a single
+# outcome of 1e-12 would make any sharp model look worse than none.
+_LOSS_CAP = 30.0
 
 
 class Run:
@@ -166,6 +169,7 @@ def _new_model(sample: Sample) -> Model:
         parameters=np.array([MU, PHI, MU, PHI]).repeat(counts),
         active=np.ones(size, bool),
         gamma_directions=directions,
+        loss_cap=_LOSS_CAP if problem.settings.tune else 1e300,
         change=np.empty(n_rows),
         scratch=np.zeros((N_GAMMAS + 2, max(size, N_GAMMAS))),
         rows=np.empty((2, N_ROW_VALUES, n_rows)),

@@ -14,7 +14,19 @@ from numba import prange
 from betaboost.compiling import kernel, threaded
 from betaboost.engine.algebra import add_scaled, copy, dot, fill, invert, largest, weighted_dot
 from betaboost.engine.effects import Effects, integrate_effects, move_effects, remove_absorbed
-from betaboost.families.beta import INFO, LOSS, MU, PHI, PREDICTOR, SCORE, evaluate_beta
+from betaboost.families.beta import (
+    INFO,
+    LOG_1MY,
+    LOG_Y,
+    LOSS,
+    MU,
+    PHI,
+    PREDICTOR,
+    SCORE,
+    ZETA_INFO,
+    ZETA_SCORE,
+    evaluate_beta,
+)
 from betaboost.families.inflation import LOWER, UPPER, add_inflation
 
 N_GAMMAS = 3
@@ -31,6 +43,7 @@ class Model(NamedTuple):
     parameters: np.ndarray  # The predictor that each belongs to.
     active: np.ndarray  # Whether each is being estimated.
     gamma_directions: np.ndarray
+    loss_cap: float  # On a held-out row's loss, for the outcome's logit.
     change: np.ndarray  # Scratch: a value per row, and a small matrix.
     scratch: np.ndarray
     rows: np.ndarray
@@ -52,8 +65,10 @@ def evaluate(model: Model, effects: Effects | None, threads: int | None, slot: i
     if len(model.gamma_directions):
         add_inflation(rows, model.outcome, weights[LIKELIHOOD], weights[TRAINING], gamma, system)
     risk[0] = dot(rows[LOSS], weights[TRAINING])
-    for j in range(1, len(risk)):
-        risk[j] = dot(rows[LOSS + j - 1], weights[HELD_OUT])
+    if len(risk) > 1:
+        risk[1], risk[2], risk[3] = _held_out_sums(
+            rows, model.outcome, weights[HELD_OUT], model.loss_cap
+        )
     if effects is not None:
         integrate_effects(
             effects, slot, rows, model.outcome, weights[LIKELIHOOD], gamma, system[N_GAMMAS], risk
@@ -73,6 +88,20 @@ def evaluate(model: Model, effects: Effects | None, threads: int | None, slot: i
     for a in range(len(inverse)):
         steps[a] = dot(inverse[a], scores)
     _limit(steps, _MAX_STEP)
+
+
+@kernel
+def _held_out_sums(
+    rows: np.ndarray, outcome: np.ndarray, weights: np.ndarray, loss_cap: float
+) -> tuple[float, float, float]:
+    risk = score = info = 0.0
+    for i in range(len(weights)):
+        cap = loss_cap + outcome[LOG_Y, i] + outcome[LOG_1MY, i]
+        counted = weights[i] if rows[LOSS, i] < cap else 0.0
+        risk += counted * rows[LOSS, i] + (weights[i] - counted) * cap
+        score += counted * rows[ZETA_SCORE, i]
+        info += counted * rows[ZETA_INFO, i]
+    return risk, score, info
 
 
 @threaded

@@ -61,14 +61,13 @@ def cross_validate(
 ) -> tuple[Stop, Stop]:
     """The stop with all candidates, and the stop to use.
 
-    Each fold deselects by its own path, so no held-out outcome has a say in its terms. A
-    `threshold` of `None` also leaves to held-out risk whether to deselect, whether to keep any
-    terms, and the level of a boosted precision.
+    Each fold deselects by its own path, so no held-out outcome has a say in its terms. With a
+    `threshold` of `None`, held-out risk decides whether to deselect. Under `settings.tune` it also
+    decides whether to keep any terms, and sets the level of a boosted precision.
     """
-    problem, tune = folds[0].problem, threshold is None
+    problem, imposed, tune = folds[0].problem, threshold is not None, folds[0].problem.settings.tune
     threshold = AUTO_THRESHOLD if threshold is None else threshold
-    boosts_precision = len(problem.candidates[PHI]) > 0 and problem.settings.step == "optimal"
-    calibrate = tune and boosts_precision and problem.grouping is None
+    calibrate = tune and len(problem.candidates[PHI]) > 0 and problem.grouping is None
     with Parallel(n_jobs, require="sharedmem") as parallel:
 
         def search(threshold: float, candidates: list[Candidates]) -> tuple[list[Run], Stop]:
@@ -82,9 +81,9 @@ def cross_validate(
         kept = [deselect(run, full.n_iterations, terms, threshold) for run in runs]
         del runs
         sparse = search(threshold, kept)[1]
+    best = sparse if imposed or sparse.risk < full.risk else full
     if not tune:
-        return full, sparse
-    best = sparse if sparse.risk < full.risk else full
+        return full, best
     gain = (full.fold_risks[:, 0].mean() - best.risk) * max(problem.weights.sum(), len(problem.y))
     n_terms = sum(np.count_nonzero(np.bincount(terms[offered])) for offered in problem.candidates)
     luck = min(np.log(max(n_terms, 1)), _MOST_LUCK)

@@ -131,4 +131,5 @@ def engine_settings(params: Mapping[str, Any], free_intercepts: tuple[bool, bool
         symmetric=params["boundary"] == "symmetric",
         start=(None if mu is None else logit(mu), None if phi is None else math.log(phi)),
         free_intercepts=free_intercepts,
+        tune=params["deselection"] == "auto" and params["step"] == "optimal",
     )

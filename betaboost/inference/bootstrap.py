@@ -70,7 +70,7 @@ def bootstrap_selection(
 
     # The fit to all rows reports bad input once, and is the estimate that the bands surround.
     features = X if steps is None else _transform(clone(steps).fit(X, values), X, final)
-    whole = clone(final).set_params(n_jobs=n_jobs).fit(features, y, weights, groups)
+    whole = clone(final).fit(features, y, weights, groups)
     data = read_data(params, features, y, weights, groups)
     if steps is None:
         X = settled_data(data.table, whole.model_.required)

@@ -101,6 +101,8 @@ class Variable:
         if labels == self.levels:
             return column.codes, []
         known = {label: code for code, label in enumerate(self.levels or ())}
+        if set(known) <= {"False", "True"}:  # An array or a join may turn booleans into 0 and 1.
+            known |= {str(int(label == "True")): code for label, code in known.items()}
         recoding = np.array([*(known.get(label, -1) for label in labels), -1])
         return recoding[column.codes], [label for label in labels if label not in known]
 
