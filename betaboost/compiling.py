@@ -17,9 +17,12 @@ def _compiler(**options: Any) -> Callable[[Function], Function]:
 
 
 #: Called from Python: cached on disk, and run without the GIL. Sums may be reordered.
-entry_point = _compiler(cache=True, nogil=True, fastmath={"contract", "reassoc", "nsz"})
+entry_point = _compiler(cache=True, nogil=True, fastmath={"contract", "reassoc"})
 #: Called from other kernels only, which saves compiling a Python wrapper.
-kernel = _compiler(no_cpython_wrapper=True, fastmath={"contract", "reassoc", "nsz"})
+kernel = _compiler(no_cpython_wrapper=True, fastmath={"contract", "reassoc"})
+#: A kernel with one caller. Numba compiles a callee again for each level of calls above it, so
+#: merging such levels shortens the first fit.
+stage = _compiler(inline="always")
 #: A kernel whose `prange` loop runs on Numba's threads.
 threaded = _compiler(no_cpython_wrapper=True, parallel=True)
 #: Arithmetic on one row, inlined into a loop. Its order is kept, for accuracy depends on it.

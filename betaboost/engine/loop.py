@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from betaboost.compiling import entry_point, kernel
+from betaboost.compiling import entry_point, stage
 from betaboost.engine.algebra import add_scaled, copy, dot, weighted_dot
 from betaboost.engine.design import Design
 from betaboost.engine.effects import Effects
@@ -96,7 +96,7 @@ def boost(
         copy(updates.risk[update], model.risk[control["slot"]])
 
 
-@kernel
+@stage
 def _propose(
     design: Design,
     smoothers: Smoothers,
@@ -147,7 +147,7 @@ def _propose(
     proposal[0], proposal[1], proposal[2], proposal[3] = place, size, length, gain
 
 
-@kernel
+@stage
 def _advance(
     model: Model,
     effects: Effects | None,

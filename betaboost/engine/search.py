@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numba import prange
 
-from betaboost.compiling import kernel, scalar, threaded
+from betaboost.compiling import kernel, scalar, stage, threaded
 from betaboost.engine.algebra import largest
 from betaboost.engine.design import LINE_PADDING, LINE_RANGE, Design
 from betaboost.engine.fitting import fit_learner
@@ -57,7 +57,7 @@ def new_search(design: Design, learners: np.ndarray, n_rows: int, n_threads: int
     )
 
 
-@kernel
+@stage
 def find_best(
     design: Design, smoothers: Smoothers, search: Search, score: np.ndarray, threads: int | None
 ) -> int:
@@ -73,10 +73,10 @@ def find_best(
         squares += u * u
         moved += change * change * smoothers.inverse_weights[i]
         rounding += abs(u - whole * unit)
-    favourite, highest, moved = 0, 0.0, math.sqrt(moved)
+    favourite, highest, moved = np.intp(0), 0.0, math.sqrt(moved)
     for place in range(len(ceilings)):
         if ceilings[place] * search.handicaps[place] > highest:
-            favourite, highest = place, ceilings[place] * search.handicaps[place]
+            favourite, highest = np.intp(place), ceilings[place] * search.handicaps[place]
         ceilings[place] += moved
 
     summary = _Score(total, math.sqrt(squares), unit, rounding)
@@ -109,7 +109,7 @@ def _scan(
     search: Search,
     score: np.ndarray,
     summary: _Score,
-    favourite: int,
+    favourite: np.intp,
     thread: int | np.intp,
 ) -> None:
     """Find the leader among one thread's share of the candidates."""
@@ -153,7 +153,7 @@ def _scan_in_threads(
     search: Search,
     score: np.ndarray,
     summary: _Score,
-    favourite: int,
+    favourite: np.intp,
 ) -> None:
     for thread in prange(len(search.leaders)):
         _scan(design, smoothers, search, score, summary, favourite, np.intp(thread))

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numba import prange
 
-from betaboost.compiling import kernel, threaded
+from betaboost.compiling import kernel, stage, threaded
 from betaboost.engine.algebra import add_scaled, copy, dot, fill, invert, largest, weighted_dot
 from betaboost.engine.effects import Effects, integrate_effects, move_effects, remove_absorbed
 from betaboost.families.beta import (
@@ -53,7 +53,7 @@ class Model(NamedTuple):
     inverse_information: np.ndarray  # Of the free columns.
 
 
-@kernel
+@stage
 def evaluate(model: Model, effects: Effects | None, threads: int | None, slot: int) -> None:
     """Complete a state whose predictors and free parameters are set."""
     rows, weights, risk, system = model.rows[slot], model.weights, model.risk[slot], model.scratch
