@@ -15,9 +15,9 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.rscript import run_r, smooth_terms
-from benchmarks.table import markdown_header, markdown_row
+from benchmarks.table import duration, markdown_header, markdown_row
 from benchmarks.timing import median_seconds, peak_megabytes, use_one_core
-from benchmarks.workloads import cohort, small, tall, wide
+from benchmarks.workloads import cohort, small, split_outcome, tall, wide
 from betaboost import BetaBoostLSS, BetaBoostRegressor
 
 VISITS = Path(__file__).parents[1] / "tests" / "reference" / "visits.csv"
@@ -46,13 +46,12 @@ class Boosting:
     def __call__(self):
         """Our seconds, R's seconds, and a note on what ran."""
         frame = self.make_frame()
-        frame.attrs = {}  # pandas would copy the truth at every operation
         terms = self.make_terms and self.make_terms(frame)
         rows = len(frame)
         draw = np.bincount(np.random.default_rng(0).integers(rows, size=rows), minlength=rows)
         weights = draw if self.resampled else None
 
-        X, y = frame.drop(columns="y"), frame["y"]
+        X, y = split_outcome(frame)
 
         def fit():
             return self._estimator(terms).fit(X, y, sample_weight=weights)
@@ -126,10 +125,6 @@ WORKLOADS = {
 }
 
 
-def _duration(seconds):
-    return f"{1000 * seconds:.3g} ms" if seconds < 0.9995 else f"{seconds:,.2f} s"
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("names", nargs="*", help=f"any of {', '.join(WORKLOADS)}; all by default")
@@ -141,7 +136,7 @@ def main():
     print(markdown_header(["workload", "ours", "R", "ratio", "what ran"]))
     for name in names:
         ours, r, note = WORKLOADS[name]()
-        cells = [name, _duration(ours), _duration(r), f"{r / ours:.1f}", note]
+        cells = [name, duration(ours), duration(r), f"{r / ours:.1f}", note]
         print(markdown_row(cells), flush=True)
     print(LEGEND)
 

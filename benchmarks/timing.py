@@ -15,10 +15,10 @@ def use_one_core():
         os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
 
 
-def median_seconds(run):
-    """The same rule as ``r/timing.R``: the median of as many runs as start within two seconds."""
+def median_seconds(run, budget=2):
+    """The same rule as ``r/timing.R``: the median of as many runs as start within the budget."""
     times = []
-    while sum(times) < 2:
+    while sum(times) < budget:
         start = time.perf_counter()
         run()
         times.append(time.perf_counter() - start)

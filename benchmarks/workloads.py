@@ -84,3 +84,9 @@ def adas_cog(seed=0, subjects=500, inflated=True):
     frame = pd.DataFrame({"y": y, "patient": patient, "years": years, "male": male})
     frame.attrs = truth
     return frame
+
+
+def split_outcome(frame):
+    """X and y, without the truth, which pandas would copy at every operation."""
+    frame = pd.DataFrame(frame)
+    return frame.drop(columns="y"), frame["y"]

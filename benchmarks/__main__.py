@@ -1,0 +1,13 @@
+"""Every table of the manual's performance page.
+
+python -m benchmarks [--data FOLDER]
+"""
+
+import subprocess
+import sys
+
+# Each runs in a process of its own, for some pin themselves to one core.
+for name in ("accuracy", "speed", "interfaces", "scaling", "mixed", "calibration", "study"):
+    print(f"\n## {name}\n", flush=True)
+    arguments = sys.argv[1:] if name == "accuracy" else []
+    subprocess.run([sys.executable, "-m", f"benchmarks.{name}", *arguments], check=True)
