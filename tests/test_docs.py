@@ -1,0 +1,34 @@
+"""The manual's code runs, page by page, and the manual names the whole interface."""
+
+import re
+from pathlib import Path
+
+import matplotlib.pyplot as plt
+import pytest
+
+import betaboost
+
+ROOT = Path(__file__).parents[1]
+
+
+def code_of(page):
+    return "\n".join(re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.DOTALL))
+
+
+PAGES = [page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))] if code_of(page)]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_a_pages_code_runs_and_fits_a_model(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    plt.switch_backend("Agg")
+    names = {}
+    exec(compile(code_of(page), page.name, "exec"), names)
+    plt.close("all")
+    models = [value.estimator if name == "study" else value for name, value in names.items()]
+    assert any(getattr(model, "n_estimators_", 0) for model in models if not isinstance(model, type))
+
+
+def test_the_api_page_lists_every_public_name():
+    listed = re.findall(r"::: betaboost\.(\w+)$", (ROOT / "docs/api.md").read_text("utf-8"), re.M)
+    assert set(listed) == {*betaboost.__all__, "datasets", "plotting"}
