@@ -9,7 +9,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
-from scipy.special import expit
+from scipy import special
 
 from benchmarks.table import markdown_header, markdown_row
 from benchmarks.workloads import wide
@@ -33,7 +33,7 @@ def covariates(rng, count):
 
 def outcome(rng, eta, zeta=3.0):
     phi = np.exp(zeta)
-    return rng.beta(expit(eta) * phi, expit(-eta) * phi).clip(1e-9, 1 - 1e-9)
+    return rng.beta(special.expit(eta) * phi, special.expit(-eta) * phi).clip(1e-9, 1 - 1e-9)
 
 
 def mean_and_error(values, style):

@@ -6,33 +6,17 @@ from typing import NamedTuple
 import numpy as np
 
 from betaboost.compiling import entry_point, stage
-from betaboost.engine.algebra import add_scaled, copy, dot, weighted_dot
+from betaboost.engine.algebra import add_scaled, copy
+from betaboost.engine.control import EITHER, START
 from betaboost.engine.design import Design
 from betaboost.engine.effects import Effects
-from betaboost.engine.fitting import evaluate_fit, fit_learner
-from betaboost.engine.search import Search, find_best
+from betaboost.engine.proposals import Proposals, propose, propose_both
+from betaboost.engine.search import Search
 from betaboost.engine.smoothers import Smoothers
-from betaboost.engine.state import Model, move, precision_step, unsettled
-from betaboost.engine.steps import OPTIMAL, excess_noise, optimal_length, profile, score_scale
-from betaboost.families.beta import INFO, MU, PHI, SCORE
+from betaboost.engine.state import N_GAMMAS, Model, move, unsettled
+from betaboost.engine.steps import OPTIMAL
+from betaboost.families.beta import MU, PHI
 from betaboost.families.inflation import SLOPE
-
-EITHER, START = 2, 3  # Whose turn an update is, besides MU and PHI.
-
-#: What the loop remembers between calls, and its settings.
-CONTROL = np.dtype(
-    [
-        ("slot", "i8"),
-        ("n_updates", "i8"),
-        ("n_failures", "i8"),
-        ("trust", "f8"),
-        ("rule", "i8"),
-        ("slope_held_for", "i8"),  # So many updates.
-        ("precision_tolerance", "f8"),
-        ("handicapped", "?"),
-    ],
-    align=True,
-)
 
 _MAX_ATTEMPTS = 6
 _MAX_FAILURES = 6  # After so many failed updates in a row, the fit has converged.
@@ -57,148 +41,118 @@ def boost(
     model: Model,
     effects: Effects | None,
     threads: int | None,
-    rates: np.ndarray,
     controls: np.ndarray,
+    proposals: Proposals,
     updates: Updates,
 ) -> None:
     """Make the updates. `effects` and `threads` cost no compile time while they are `None`."""
-    control = controls[0]
-    # Each parameter's proposal: the winner, the size of its fit, its step and expected gain.
-    proposals, shifts = np.zeros((2, 4)), np.zeros((2, len(model.columns)))
+    control, (mean, precision) = controls[0], searches
     for update in range(len(updates.parameters)):
         turn, updates.learners[update] = updates.parameters[update], -1
-        if 0 < control["slope_held_for"] <= control["n_updates"]:
+        if 0 < control["slope_held_for"] == control["n_updates"]:
             model.gamma_directions[-1, SLOPE] = 1.0
-        if (
-            control["n_failures"] < _MAX_FAILURES
-            or control["n_updates"] <= control["slope_held_for"]
-        ):
+
+        if control["n_failures"] < _MAX_FAILURES:
             for k in range(2):
-                proposals[k, 2], proposals[k, 3] = 0.0, -math.inf
-                if turn in (k, EITHER) and len(searches[k].learners):
-                    _propose(
-                        design, smoothers, searches[k], model, effects, threads, control,
-                        k, rates[k], proposals[k], shifts[k],
-                    )  # fmt: skip
-            k, length = _advance(
-                model, effects, threads, control, turn, searches, proposals, shifts
-            )
+                proposals.lengths[k], proposals.gains[k] = 0.0, -math.inf
+            both = turn == EITHER and len(mean.learners) > 0 and len(precision.learners) > 0
+            if threads is not None and both and threads < 4:
+                propose_both(
+                    design, smoothers, mean, precision, model, effects, controls, proposals
+                )
+            else:
+                for k in range(2):
+                    if turn in (k, EITHER) and len(searches[k].learners):
+                        propose(
+                            design,
+                            smoothers,
+                            searches[k],
+                            model,
+                            effects,
+                            threads,
+                            controls,
+                            k,
+                            proposals,
+                        )
+            k, length = _take_step(model, effects, threads, control, turn, proposals)
+            _settle(model, effects, threads, control, turn, proposals, k)
             if turn == EITHER:
                 updates.parameters[update] = k
             if length > 0:
-                search, place = searches[k], int(proposals[k, 0])
+                search, place = searches[k], proposals.places[k]
                 updates.learners[update] = search.learners[place]
-                add_scaled(updates.fits[update], length, search.fits[0, 0, : int(proposals[k, 1])])
+                add_scaled(updates.fits[update], length, search.fits[0, 0, : proposals.sizes[k]])
                 total = search.totals[place] + length * search.fits[0, 0, 1]
                 search.totals[place] = total if abs(total) > 1e-14 else 0.0
+
         control["n_updates"] += 1
-        copy(updates.free[update], model.free[control["slot"]])
-        copy(updates.risk[update], model.risk[control["slot"]])
+        slot = control["slot"]
+        copy(updates.free[update], model.free[slot])
+        copy(updates.risk[update], model.risk[slot])
+        if abs(model.precision_lag[slot]) < control["precision_tolerance"] < math.inf:
+            # One more Newton step squares the error, and needs no pass over the rows.
+            updates.free[update, N_GAMMAS + PHI] += model.precision_lag[slot]
 
 
 @stage
-def _propose(
-    design: Design,
-    smoothers: Smoothers,
-    search: Search,
-    model: Model,
-    effects: Effects | None,
-    threads: int | None,
-    control: np.void,
-    parameter: int,
-    rate: float,
-    proposal: np.ndarray,
-    shifts: np.ndarray,
-) -> None:
-    slot, count = control["slot"], control["n_updates"]
-    score, fit, values = model.rows[slot, SCORE + parameter], search.fits[0, 0], search.values
-    if control["handicapped"] and (count & (count - 1) == 0 or (count - 1) & (count - 2) == 0):
-        # Forced terms and random effects hide part of a learner from the score: nearly all of a
-        # patient-level covariate. Its strength is scaled to what is left, which changes slowly.
-        score_sum = dot(score, model.columns[0])
-        for place, learner in enumerate(search.learners):
-            fit_learner(
-                design, smoothers, learner, score, score_sum, search.fits[0], np.bool_(True)
-            )
-            evaluate_fit(design, learner, fit, values)
-            left = profile(model, effects, slot, parameter, values, shifts)[1]
-            whole = weighted_dot(values, model.rows[slot, INFO + 2 * parameter], values)
-            search.handicaps[place] = math.sqrt(whole / left) if left > 1e-9 * whole else 0.0
-
-    place = find_best(design, smoothers, search, score, threads)
-    if place < 0:
-        return
-    learner = search.learners[place]
-    size = evaluate_fit(design, learner, fit, values)
-    slope, curvature = profile(model, effects, slot, parameter, values, shifts)
-    if control["rule"] == OPTIMAL:
-        if parameter == PHI:
-            curvature *= excess_noise(model.rows[slot], smoothers.inverse_weights, values)
-        length = rate * optimal_length(slope, curvature, values)
-    else:
-        weights, total = smoothers.inverse_weights, smoothers.total_weight
-        length = rate / score_scale(control["rule"], model, score, weights, total)
-    if learner < len(design.lines) and design.lines[learner]["sign"] * fit[1] < 0:
-        length = min(length, -search.totals[place] / fit[1])
-    gain = length * (slope - length * curvature / 2)
-    if effects is None and length > 0:
-        # The log-likelihood is nearly proportional to φ, so its gain is also a rise in ζ's score.
-        add_scaled(shifts, gain / length, model.inverse_information[slot, PHI])
-    proposal[0], proposal[1], proposal[2], proposal[3] = place, size, length, gain
-
-
-@stage
-def _advance(
+def _take_step(
     model: Model,
     effects: Effects | None,
     threads: int | None,
     control: np.void,
     turn: int,
-    searches: tuple[Search, Search],
-    proposals: np.ndarray,
-    shifts: np.ndarray,
+    proposals: Proposals,
 ) -> tuple[int, float]:
-    """Take the better proposal and settle the free parameters; return who moved, and how far."""
-    k = PHI if proposals[PHI, 3] > proposals[MU, 3] else MU
-    slot, length, guarded = control["slot"], proposals[k, 2], control["rule"] == OPTIMAL
+    """Take the better proposal; return whose it was, and its length."""
+    gains, values, shifts = proposals.gains, proposals.values, proposals.shifts
+    k = PHI if gains[PHI] > gains[MU] else MU
+    slot, length, guarded = control["slot"], proposals.lengths[k], control["rule"] == OPTIMAL
     trust = 0.0 if turn == START else control["trust"]
-    gain = move(model, effects, threads, slot, k, searches[k].values, length, shifts[k], trust)
-    if not guarded and proposals[1 - k, 3] > gain:
+    gain = move(model, effects, threads, slot, k, values[k], length, shifts[k], trust)
+    if not guarded and gains[1 - k] > gain:
         # Expected gains are good to about 1%, so the rival needs a trial only in a close call.
         for k in (1 - k, k):  # noqa: B020
-            rival, length = gain, proposals[k, 2]
-            gain = move(
-                model, effects, threads, slot, k, searches[k].values, length, shifts[k], trust
-            )
+            rival, length = gain, proposals.lengths[k]
+            gain = move(model, effects, threads, slot, k, values[k], length, shifts[k], trust)
             if gain >= rival:
                 break
+    if turn == START:
+        control["slot"], control["trust"] = 1 - slot, 1.0
+        return k, 0.0
 
     control["trust"] = min(2 * trust, 1.0) if gain >= 0 or not guarded else max(trust / 4, 1e-3)
-    for _ in range(_MAX_ATTEMPTS):
-        if gain >= 0 or not guarded or turn == START:
+    for attempt in range(_MAX_ATTEMPTS):  # First without the free parameters' step, then shorter.
+        if gain >= 0 or not guarded:
             break
-        gain = move(model, effects, threads, slot, k, searches[k].values, length, shifts[k], 0.0)
-        if not gain >= 0:
-            length /= 4
-    if gain > 0 or turn == START or (not guarded and math.isfinite(gain)):
-        slot, control["n_failures"] = 1 - slot, 0
-    else:
-        length = 0.0
-        control["n_failures"] += 1
+        length /= 4 if attempt else 1
+        gain = move(model, effects, threads, slot, k, values[k], length, shifts[k], 0.0)
+    if gain > 0 or (not guarded and math.isfinite(gain)):
+        control["slot"], control["n_failures"] = 1 - slot, 0
+        return k, length
+    control["n_failures"] += 1
+    return k, 0.0
 
-    share = 1.0
+
+@stage
+def _settle(
+    model: Model,
+    effects: Effects | None,
+    threads: int | None,
+    control: np.void,
+    turn: int,
+    proposals: Proposals,
+    k: int,
+) -> None:
+    """Newton steps on the free parameters alone: to convergence at the start, later if they lag."""
+    share, values, shifts = 1.0, proposals.values[k], proposals.shifts[k]
     for _ in range(300 if turn == START else 20):
-        if turn == START:
-            control["trust"] = 1.0
-            settled = unsettled(model, effects, slot) < 1e-7
-        else:
-            settled = precision_step(model, slot) < control["precision_tolerance"]
-            settled = settled and unsettled(model, effects, slot) < _LAG
-        if settled or share < 0.01:
+        slot = control["slot"]
+        settled = unsettled(model, effects, slot) < (1e-7 if turn == START else _LAG)
+        if share < 0.01 or (
+            settled and abs(model.precision_lag[slot]) < control["precision_tolerance"]
+        ):
             break
-        if move(model, effects, threads, slot, k, searches[k].values, 0.0, shifts[k], share) > 0:
-            slot, share = 1 - slot, min(2 * share, 1.0)
+        if move(model, effects, threads, slot, k, values, 0.0, shifts, share) > 0:
+            control["slot"], share = 1 - slot, min(2 * share, 1.0)
         else:
             share /= 4
-    control["slot"] = slot
-    return k, length

@@ -6,9 +6,11 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import logit
 
+from betaboost.engine.control import CONTROL, EITHER, START
 from betaboost.engine.effects import Effects, new_effects
-from betaboost.engine.loop import CONTROL, EITHER, START, Updates, boost
+from betaboost.engine.loop import Updates, boost
 from betaboost.engine.problem import Candidates, Grouping, Problem, Sample, Settings
+from betaboost.engine.proposals import new_proposals
 from betaboost.engine.search import new_search
 from betaboost.engine.state import HELD_OUT, LIKELIHOOD, N_GAMMAS, TRAINING, Model
 from betaboost.engine.steps import STEP_RULES
@@ -46,11 +48,15 @@ class Run:
             new_search(problem.design, c, len(problem.y), self.n_threads) for c in candidates
         )
         self.searches = (mean, precision)
+        self.proposals = new_proposals(self.model)
         self.control = np.zeros(1, CONTROL)
+        self.control["rates"] = settings.rates
         self.control["rule"] = STEP_RULES.index(settings.step)
         self.control["handicapped"] = self.effects is not None or len(self.model.columns) > 2
         classical = not len(problem.candidates[PHI]) and self.effects is None
-        self.control["precision_tolerance"] = 1e-5 if classical else np.inf
+        # A fixed step is proportional to φ, so following R's path needs it the more exactly.
+        tolerance = 1e-3 if settings.step == "optimal" else 1e-5
+        self.control["precision_tolerance"] = tolerance if classical else np.inf
         if settings.symmetric and len(self.model.gamma_directions) and len(candidates[MU]):
             # Until η varies, γ_slope would serve only to make one bound heavier than the other,
             # and could take the wrong sign for good.
@@ -93,10 +99,11 @@ class Run:
             free=np.empty((count, self.model.free.shape[1])),
             risk=np.empty((count, self.model.risk.shape[1])),
         )
-        rates = np.array(self.problem.settings.rates, np.float64)
         learners = (self.problem.design, self.sample.smoothers, self.searches)
         with numba_threads(self.n_threads) as threads:
-            boost(*learners, self.model, self.effects, threads, rates, self.control, updates)
+            boost(
+                *learners, self.model, self.effects, threads, self.control, self.proposals, updates
+            )
         updates.parameters[updates.parameters == EITHER] = MU  # Idle, after convergence.
         self._stretches.append(
             updates if self.keep_fits else updates._replace(fits=np.empty((count, 0)))
@@ -170,13 +177,14 @@ def _new_model(sample: Sample) -> Model:
         active=np.ones(size, bool),
         gamma_directions=directions,
         loss_cap=_LOSS_CAP if problem.settings.tune else 1e300,
-        change=np.empty(n_rows),
+        changes=np.empty((2, n_rows)),
         scratch=np.zeros((N_GAMMAS + 2, max(size, N_GAMMAS))),
         rows=np.empty((2, N_ROW_VALUES, n_rows)),
         risk=np.zeros((2, 4 if sample.held_out.any() else 1)),
         free=np.zeros((2, N_GAMMAS + size)),
         steps=np.zeros((2, N_GAMMAS + size)),
         inverse_information=np.zeros((2, size, size)),
+        precision_lag=np.zeros(2),
     )
     model.free[0, :N_GAMMAS], model.free[0, N_GAMMAS : N_GAMMAS + 2] = gamma, intercepts
     model.rows[0, PREDICTOR : PREDICTOR + 2] = problem.offsets + intercepts[:, None]

@@ -26,13 +26,12 @@ class Search(NamedTuple):
 
     learners: np.ndarray
     ceilings: np.ndarray
-    handicaps: np.ndarray  # Factors on the strengths; see `loop.py`.
+    handicaps: np.ndarray  # Factors on the strengths; see `proposals.py`.
     totals: np.ndarray  # Summed coefficients, which bound the steps of monotone learners.
     last_score: np.ndarray
     rounded_score: np.ndarray  # Padded like the lines' whole parts.
     fits: np.ndarray  # For each thread, a fit and scratch. The first fit ends as the winner's.
     leaders: np.ndarray  # For each thread, its best candidate's place and strength.
-    values: np.ndarray  # The winner's fit at every row.
 
 
 class _Score(NamedTuple):
@@ -53,7 +52,6 @@ def new_search(design: Design, learners: np.ndarray, n_rows: int, n_threads: int
         rounded_score=np.zeros(design.wholes.shape[1], np.int16),
         fits=np.zeros((n_threads, 2, width)),
         leaders=np.zeros((n_threads, 2)),
-        values=np.zeros(n_rows),
     )
 
 
@@ -81,11 +79,11 @@ def find_best(
 
     summary = _Score(total, math.sqrt(squares), unit, rounding)
     if threads is None:
-        _scan(design, smoothers, search, score, summary, favourite, np.intp(0))
+        _scan(design, smoothers, search, score, summary, favourite, np.intp(0), np.intp(1))
     else:
         _scan_in_threads(design, smoothers, search, score, summary, favourite)
     winner, best = -1, 0.0
-    for thread in range(len(search.leaders)):
+    for thread in range(1 if threads is None else threads):
         place, strength = int(search.leaders[thread, 0]), search.leaders[thread, 1]
         if _beats(place, strength, winner, best):
             winner, best = place, strength
@@ -110,11 +108,12 @@ def _scan(
     score: np.ndarray,
     summary: _Score,
     favourite: np.intp,
-    thread: int | np.intp,
+    thread: np.intp,
+    n_threads: np.intp,
 ) -> None:
     """Find the leader among one thread's share of the candidates."""
     learners, ceilings, handicaps = search.learners, search.ceilings, search.handicaps
-    fit, count, n_threads = search.fits[thread], len(learners), len(search.leaders)
+    fit, count = search.fits[thread], len(learners)
     constant_gain = summary.total * summary.total / smoothers.total_weight
     winner, best, turn = -1, 0.0, 1 + count // 64
     # The favourite goes first, for a strong start rules out more of the others.
@@ -156,7 +155,16 @@ def _scan_in_threads(
     favourite: np.intp,
 ) -> None:
     for thread in prange(len(search.leaders)):
-        _scan(design, smoothers, search, score, summary, favourite, np.intp(thread))
+        _scan(
+            design,
+            smoothers,
+            search,
+            score,
+            summary,
+            favourite,
+            np.intp(thread),
+            np.intp(len(search.leaders)),
+        )
 
 
 @scalar

@@ -44,13 +44,14 @@ class Model(NamedTuple):
     active: np.ndarray  # Whether each is being estimated.
     gamma_directions: np.ndarray
     loss_cap: float  # On a held-out row's loss, for the outcome's logit.
-    change: np.ndarray  # Scratch: a value per row, and a small matrix.
+    changes: np.ndarray  # Scratch: a value per parameter and row, and a small matrix.
     scratch: np.ndarray
     rows: np.ndarray
     risk: np.ndarray  # In training; if rows are held out, their risk, ζ score and ζ information.
     free: np.ndarray  # The γs, then the free columns' coefficients.
     steps: np.ndarray  # Their Newton step.
     inverse_information: np.ndarray  # Of the free columns.
+    precision_lag: np.ndarray  # The Newton step of ζ's intercept alone.
 
 
 @stage
@@ -83,6 +84,7 @@ def evaluate(model: Model, effects: Effects | None, threads: int | None, slot: i
         if model.active[a]:
             scores[a] = dot(model.columns[a], rows[SCORE + model.parameters[a]])
             information(model, effects, slot, model.parameters[a], model.columns[a], inverse[a])
+    model.precision_lag[slot] = scores[PHI] / (inverse[PHI, PHI] + 1e-300)
     invert(inverse, model.scratch[1])
     steps = model.steps[slot, N_GAMMAS:]
     for a in range(len(inverse)):
@@ -128,8 +130,8 @@ def information(
     Returns the part of the direction that random effects do not absorb.
     """
     if effects is not None and parameter == MU:
-        copy(model.change, direction)
-        direction = model.change
+        copy(model.changes[MU], direction)
+        direction = model.changes[MU]
         remove_absorbed(effects, slot, direction)
     for a in range(len(model.columns)):
         shared[a] = 0.0
@@ -162,7 +164,7 @@ def move(
     add_scaled(trial_free[N_GAMMAS:], length, shifts)
     for k in range(2):
         predictor = model.rows[1 - slot, PREDICTOR + k]
-        before, change = model.rows[slot, PREDICTOR + k], model.change
+        before, change = model.rows[slot, PREDICTOR + k], model.changes[k]
         # The intercept, in one pass with the boosting step.
         constant = trial_free[N_GAMMAS + k] - free[N_GAMMAS + k]
         scale = length if k == parameter else 0.0
@@ -186,11 +188,6 @@ def unsettled(model: Model, effects: Effects | None, slot: int) -> float:
     if effects is not None:
         longest = max(longest, largest(effects.log_variance_steps[slot]) / 10)
     return longest
-
-
-@kernel
-def precision_step(model: Model, slot: int) -> float:
-    return abs(model.steps[slot, N_GAMMAS + PHI])
 
 
 @kernel

@@ -7,6 +7,7 @@ import numpy as np
 from betaboost.compiling import kernel
 from betaboost.engine.algebra import dot, largest, weighted_dot
 from betaboost.engine.effects import Effects
+from betaboost.engine.smoothers import Smoothers
 from betaboost.engine.state import N_GAMMAS, TRAINING, Model, information
 from betaboost.families.beta import INFO, PHI, SCORE
 from betaboost.families.special import clip
@@ -28,7 +29,7 @@ def profile(
 
     `shifts` receives the free columns' move per unit step.
     """
-    rows, shared = model.rows[slot], model.scratch[0, : len(shifts)]
+    rows, shared = model.rows[slot], model.scratch[parameter, : len(shifts)]
     left = information(model, effects, slot, parameter, direction, shared)
     for a in range(len(shifts)):
         shifts[a] = -dot(model.inverse_information[slot, a], shared)
@@ -63,16 +64,16 @@ def optimal_length(slope: float, curvature: float, direction: np.ndarray) -> flo
 
 
 @kernel
-def score_scale(
-    rule: int, model: Model, score: np.ndarray, inverse_weights: np.ndarray, total_weight: float
-) -> float:
+def score_scale(rule: int, model: Model, smoothers: Smoothers, slot: int, parameter: int) -> float:
     """What R's stabilised steps divide the score by."""
+    score, inverse_weights = model.rows[slot, SCORE + parameter], smoothers.inverse_weights
+    total_weight = smoothers.total_weight
     if rule == L2:
         return clip(
             math.sqrt(weighted_dot(score, inverse_weights, score) / total_weight), 1e-4, 1e4
         )
     if rule == MAD:
-        values, weights = model.change, model.weights[TRAINING]
+        values, weights = model.changes[parameter], model.weights[TRAINING]
         for i in range(len(values)):
             values[i] = score[i] * inverse_weights[i]
         centre = _weighted_median(values, weights, total_weight)
