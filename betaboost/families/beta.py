@@ -32,46 +32,57 @@ def encode_outcome(y: np.ndarray) -> np.ndarray:
 
 
 @scalar
-def link_inverse(eta: float, zeta: float) -> tuple[float, float, float]:
-    """μ, 1 - μ (without cancellation) and φ."""
+def _mean(eta: float) -> tuple[float, float]:
+    """μ, and 1 - μ without cancellation."""
     odds = exp(clip(eta, -MAX_ETA, MAX_ETA))
     rest = 1.0 / (1.0 + odds)
-    return odds * rest, rest, exp(clip(zeta, MIN_ZETA, MAX_ZETA))
+    return odds * rest, rest
 
 
 @scalar
-def _row(eta: float, zeta: float, log_y: float, log_1my: float) -> tuple[float, ...]:
-    """The log-density, its two scores, and the information (ηη, ηζ, ζζ)."""
-    mu, rest, phi = link_inverse(eta, zeta)
+def _precision(zeta: float) -> tuple[float, ...]:
+    """φ, and the parts of the likelihood that depend on it alone."""
+    phi = exp(clip(zeta, MIN_ZETA, MAX_ZETA))
+    r, product, stirling, digamma, trigamma = gamma_parts(phi)
+    r4 = (r * r) * (r * r)
+    root = r4 * r4 / product
+    highest_score = 0.0 if zeta >= MAX_ZETA else math.inf
+    return phi, r, root, stirling + _CONSTANT, digamma, phi * phi * trigamma, highest_score
+
+
+@scalar
+def _row(
+    rows: np.ndarray, outcome: np.ndarray, weight: float, i: int, precision: tuple[float, ...]
+) -> None:
+    phi, r, root, constant, digamma_phi, info_phi, highest_score = precision
+    log_y, log_1my = outcome[LOG_Y, i], outcome[LOG_1MY, i]
+    inside = 1.0 - outcome[AT_LOWER, i] - outcome[AT_UPPER, i]
+    mu, rest = _mean(rows[PREDICTOR + MU, i])
     a, b = mu * phi, rest * phi
     _, product_a, stirling_a, digamma_a, trigamma_a = gamma_parts(a)
     _, product_b, stirling_b, digamma_b, trigamma_b = gamma_parts(b)
-    r, product_phi, stirling_phi, digamma_phi, trigamma_phi = gamma_parts(phi)
 
     # Logarithms of ratios: the terms of size φ log φ cancel on paper, not in floating point.
     log_a, log_b = log((a + SHIFT) * r), log((b + SHIFT) * r)
     gap_a, gap_b = log_y - log_a, log_1my - log_b
-    r4 = (r * r) * (r * r)
-    products = product_a * r4 * product_b * r4 / product_phi
-    density = (
+    products = product_a * root * product_b
+    rows[LOSS, i] = -inside * (
         (a * gap_a + b * gap_b)
         + (0.5 * log(products * products * (phi + SHIFT)) - (SHIFT - 0.5) * (log_a + log_b))
-        + (stirling_phi - stirling_a - stirling_b + _CONSTANT - log_y - log_1my)
+        + (constant - stirling_a - stirling_b - log_y - log_1my)
     )
 
     score_a = a * (gap_a + (digamma_phi - digamma_a))
     score_b = b * (gap_b + (digamma_phi - digamma_b))
-    score_zeta = score_a + score_b
-    capped = (zeta >= MAX_ZETA) & (score_zeta > 0.0)
+    score_zeta = inside * min(score_a + score_b, highest_score)
     info_a, info_b = a * a * trigamma_a, b * b * trigamma_b
-    return (
-        density,
-        rest * score_a - mu * score_b,
-        0.0 if capped else score_zeta,
-        rest * rest * info_a + mu * mu * info_b,
-        rest * info_a - mu * info_b,
-        info_a + info_b - phi * phi * trigamma_phi,
-    )
+    info_zeta = inside * (info_a + info_b - info_phi)
+    rows[ZETA_SCORE, i], rows[SCORE + PHI, i] = score_zeta, weight * score_zeta
+    rows[ZETA_INFO, i], rows[INFO + PHI + PHI, i] = info_zeta, weight * info_zeta
+    weight *= inside
+    rows[SCORE + MU, i] = weight * (rest * score_a - mu * score_b)
+    rows[INFO + MU + MU, i] = weight * (rest * (rest * info_a) + mu * (mu * info_b))
+    rows[INFO + MU + PHI, i] = weight * (rest * info_a - mu * info_b)
 
 
 @entry_point
@@ -83,26 +94,21 @@ def evaluate_beta(
     stop: int | np.intp,
 ) -> None:
     """Fill in the loss, scores and information of these rows; outcomes on a bound get zeros."""
-    for i in range(np.uint64(start), np.uint64(stop)):  # Unsigned: no test for negative indices.
-        density, score_eta, score_zeta, eta_eta, eta_zeta, zeta_zeta = _row(
-            rows[PREDICTOR + MU, i],
-            rows[PREDICTOR + PHI, i],
-            outcome[LOG_Y, i],
-            outcome[LOG_1MY, i],
-        )
-        inside = 1.0 - outcome[AT_LOWER, i] - outcome[AT_UPPER, i]
-        weight = inside * weights[i]
-        rows[LOSS, i] = -inside * density
-        rows[ZETA_SCORE, i], rows[ZETA_INFO, i] = inside * score_zeta, inside * zeta_zeta
-        rows[SCORE + MU, i] = weight * score_eta
-        rows[SCORE + PHI, i] = weight * score_zeta
-        rows[INFO + MU + MU, i] = weight * eta_eta
-        rows[INFO + MU + PHI, i] = weight * eta_zeta
-        rows[INFO + PHI + PHI, i] = weight * zeta_zeta
+    first, last = np.uint64(start), np.uint64(stop)  # Unsigned: no test for negative indices.
+    zeta, varies = rows[PREDICTOR + PHI], False
+    for i in range(first, last):
+        varies |= zeta[i] != zeta[first]
+    if varies:
+        for i in range(first, last):
+            _row(rows, outcome, weights[i], i, _precision(rows[PREDICTOR + PHI, i]))
+    elif first < last:
+        precision = _precision(zeta[first])
+        for i in range(first, last):
+            _row(rows, outcome, weights[i], i, precision)
 
 
 @scalar
 def information_slopes(eta: float, zeta: float) -> tuple[float, float]:
     """How the information on η changes with η and with ζ, from x² ψ'(x) ≈ x + 0.6."""
-    mu, rest, phi = link_inverse(eta, zeta)
+    (mu, rest), phi = _mean(eta), exp(clip(zeta, MIN_ZETA, MAX_ZETA))
     return (rest - mu) * mu * rest * (phi - 1.2), mu * rest * phi
