@@ -26,7 +26,9 @@ def test_a_pages_code_runs_and_fits_a_model(page, tmp_path, monkeypatch):
     exec(compile(code_of(page), page.name, "exec"), names)
     plt.close("all")
     models = [value.estimator if name == "study" else value for name, value in names.items()]
-    assert any(getattr(model, "n_estimators_", 0) for model in models if not isinstance(model, type))
+    assert any(
+        getattr(model, "n_estimators_", 0) for model in models if not isinstance(model, type)
+    )
 
 
 def test_the_api_page_lists_every_public_name():

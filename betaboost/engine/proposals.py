@@ -31,10 +31,8 @@ class Proposals(NamedTuple):
 
 def new_proposals(model: Model) -> Proposals:
     n_columns, n_rows = model.columns.shape
-    places, sizes = np.zeros((2, 2), np.int64)
-    return Proposals(
-        places, sizes, *np.zeros((2, 2)), np.zeros((2, n_columns)), np.zeros((2, n_rows))
-    )
+    (places, sizes), (lengths, gains) = np.zeros((2, 2), np.int64), np.zeros((2, 2))
+    return Proposals(places, sizes, lengths, gains, np.zeros((2, n_columns)), np.zeros((2, n_rows)))
 
 
 @stage

@@ -18,12 +18,16 @@ from betaboost.engine.threads import count_threads, numba_threads
 from betaboost.families.beta import AT_LOWER, MU, N_ROW_VALUES, PHI, PREDICTOR
 from betaboost.families.inflation import NO_MASS, SLOPE, start_inflation
 
-# Work is counted in rows: an update costs about as much as one pass per hundred candidates.
 _WORK_PER_CALL = 8e6  # Python notices Ctrl-C only between calls.
 _WORK_FOR_THREADS = 5e4  # Below this, threads wait more than they work.
 # The most that one held-out row may lose, some eight standard deviations. Without a cap, a single
 # outcome of 1e-12 would make any sharp model look worse than none.
 _LOSS_CAP = 30.0
+
+
+def work_per_update(problem: Problem, candidates: Candidates) -> float:
+    """In rows: a hundred candidates cost about as much as one pass of the likelihood."""
+    return len(problem.y) * (1 + sum(map(len, candidates)) / 100)
 
 
 class Run:
@@ -42,7 +46,7 @@ class Run:
         self.effects = None
         if problem.grouping is not None:
             self.effects = _new_effects(sample, problem.grouping, self.model.weights)
-        self.work = len(problem.y) * (1 + sum(map(len, candidates)) / 100)
+        self.work = work_per_update(problem, candidates)
         self.n_threads = count_threads(n_jobs) if self.work > _WORK_FOR_THREADS else 1
         mean, precision = (
             new_search(problem.design, c, len(problem.y), self.n_threads) for c in candidates

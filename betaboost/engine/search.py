@@ -118,7 +118,9 @@ def _scan(
     winner, best, turn = -1, 0.0, 1 + count // 64
     # The favourite goes first, for a strong start rules out more of the others.
     for first in range((thread - n_threads) * turn, count, n_threads * turn):
-        first, last = (favourite, favourite + 1) if first < 0 else (first, min(first + turn, count))
+        first, last = (
+            (int(favourite), int(favourite) + 1) if first < 0 else (first, min(first + turn, count))
+        )
         for place in range(first, last):
             if place == winner or ceilings[place] * handicaps[place] < best * _TIE:
                 continue

@@ -7,11 +7,12 @@ import numpy as np
 from joblib import Parallel, delayed
 
 from betaboost.engine.problem import Candidates, Sample
-from betaboost.engine.run import Run
+from betaboost.engine.run import Run, work_per_update
 from betaboost.families.beta import PHI
 
 AUTO_THRESHOLD = 0.005
 _LEVEL = 1e-4  # A fall in held-out risk per row that is too small to wait for.
+_WORK_FOR_THREADS = 4000  # Below this, a stretch of iterations is over before joblib looks.
 _MOST_LUCK = 3.0  # Held-out log-likelihood that pure noise gains in about one fit in ten.
 
 
@@ -68,7 +69,8 @@ def cross_validate(
     problem, imposed, tune = folds[0].problem, threshold is not None, folds[0].problem.settings.tune
     threshold = AUTO_THRESHOLD if threshold is None else threshold
     calibrate = tune and len(problem.candidates[PHI]) > 0 and problem.grouping is None
-    with Parallel(n_jobs, require="sharedmem") as parallel:
+    worth_threads = work_per_update(problem, problem.candidates) > _WORK_FOR_THREADS
+    with Parallel(n_jobs if worth_threads else 1, require="sharedmem") as parallel:
 
         def search(threshold: float, candidates: list[Candidates]) -> tuple[list[Run], Stop]:
             starts = zip(folds, candidates, strict=True)

@@ -94,13 +94,21 @@ class BootstrapResult:
 
         `term` is a column, or a term as the formula writes it. The frame is indexed by values of
         the term's columns. It has the `estimate` from all rows and the resamples' percentiles
-        `lower` and `upper`; a resample that did not select the term counts as zero.
+        `lower` and `upper`, widened on one side by the gap from their median to the estimate. A
+        resample that did not select the term counts as zero.
         """
         k, predictors = parameter_index(parameter), self.estimator.model_.predictors
         grid = EffectGrid(predictors, term, self.table)
         curves = np.array([grid.effect(r.predictors[k]) for r in self._resamples])
         lower, upper = _percentiles(curves, level)
-        band = {"estimate": grid.effect(predictors[k]), "lower": lower, "upper": upper}
+        estimate = grid.effect(predictors[k])
+        # A resample has fewer distinct rows, stops sooner, and is shrunk more than the estimate.
+        gap = estimate - np.median(curves, axis=0)
+        band = {
+            "estimate": estimate,
+            "lower": lower + gap.clip(max=0),
+            "upper": upper + gap.clip(0),
+        }
         return pd.DataFrame(band, grid.index)
 
     def coefficient_intervals(
