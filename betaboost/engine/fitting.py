@@ -5,7 +5,7 @@ A fit is a vector: its constant, then one coefficient per column. Scores carry t
 
 import numpy as np
 
-from betaboost.compiling import kernel
+from betaboost.compiling import kernel, scalar
 from betaboost.engine.algebra import add_scaled, dot, fill
 from betaboost.engine.design import DENSE, FRACTION_UNIT, LEVELS, Design
 from betaboost.engine.smoothers import Smoothers
@@ -61,13 +61,19 @@ def fit_learner(
     return gain
 
 
-@kernel
+@scalar
 def _level_sums(order: np.ndarray, starts: np.ndarray, score: np.ndarray, sums: np.ndarray) -> None:
+    """Four plain sums at a time outrun a vectorised one, which would have to gather."""
+    one, two, three, four = np.uint64(1), np.uint64(2), np.uint64(3), np.uint64(4)
     for level in range(len(sums)):
-        total = 0.0
-        for i in range(starts[level], starts[level + 1]):
-            total += score[order[i]]
-        sums[level] = total
+        i, stop, a, b, c, d = starts[level], starts[level + 1], 0.0, 0.0, 0.0, 0.0
+        while i + three < stop:
+            a, b = a + score[order[i]], b + score[order[i + one]]
+            c, d = c + score[order[i + two]], d + score[order[i + three]]
+            i += four
+        for rest in range(i, stop):
+            a += score[order[rest]]
+        sums[level] = (a + b) + (c + d)
 
 
 @kernel

@@ -59,7 +59,7 @@ class Run:
         self.control["handicapped"] = self.effects is not None or len(self.model.columns) > 2
         classical = not len(problem.candidates[PHI]) and self.effects is None
         # A fixed step is proportional to φ, so following R's path needs it the more exactly.
-        tolerance = 1e-3 if settings.step == "optimal" else 1e-5
+        tolerance = 1e-3 if settings.step == "optimal" else 1e-4
         self.control["precision_tolerance"] = tolerance if classical else np.inf
         if settings.symmetric and len(self.model.gamma_directions) and len(candidates[MU]):
             # Until η varies, γ_slope would serve only to make one bound heavier than the other,

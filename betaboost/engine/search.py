@@ -18,6 +18,7 @@ from betaboost.engine.fitting import fit_learner
 from betaboost.engine.smoothers import Smoothers
 
 _SCORE_RANGE = 32767.0
+_LONGEST_TURN = 256  # Candidates that a thread takes at a time.
 _TIE = 1 - 1e-10
 
 
@@ -31,12 +32,14 @@ class Search(NamedTuple):
     last_score: np.ndarray
     rounded_score: np.ndarray  # Padded like the lines' whole parts.
     fits: np.ndarray  # For each thread, a fit and scratch. The first fit ends as the winner's.
+    open_places: np.ndarray  # For each thread, those of its turn that might still win.
     leaders: np.ndarray  # For each thread, its best candidate's place and strength.
 
 
 class _Score(NamedTuple):
     total: float
     norm: float
+    constant_strength: float
     unit: float  # Of the rounded score.
     rounding: float  # The summed error of that.
 
@@ -51,6 +54,7 @@ def new_search(design: Design, learners: np.ndarray, n_rows: int, n_threads: int
         last_score=np.zeros(n_rows),
         rounded_score=np.zeros(design.wholes.shape[1], np.int16),
         fits=np.zeros((n_threads, 2, width)),
+        open_places=np.zeros((n_threads, _LONGEST_TURN), np.uint32),
         leaders=np.zeros((n_threads, 2)),
     )
 
@@ -71,13 +75,13 @@ def find_best(
         squares += u * u
         moved += change * change * smoothers.inverse_weights[i]
         rounding += abs(u - whole * unit)
-    favourite, highest, moved = np.intp(0), 0.0, math.sqrt(moved)
     for place in range(len(ceilings)):
-        if ceilings[place] * search.handicaps[place] > highest:
-            favourite, highest = np.intp(place), ceilings[place] * search.handicaps[place]
-        ceilings[place] += moved
+        ceilings[place] += math.sqrt(moved)
+    favourite = np.intp(max(search.leaders[0, 0], 0))
 
-    summary = _Score(total, math.sqrt(squares), unit, rounding)
+    summary = _Score(
+        total, math.sqrt(squares), abs(total) / math.sqrt(smoothers.total_weight), unit, rounding
+    )
     if threads is None:
         _scan(design, smoothers, search, score, summary, favourite, np.intp(0), np.intp(1))
     else:
@@ -87,6 +91,7 @@ def find_best(
         place, strength = int(search.leaders[thread, 0]), search.leaders[thread, 1]
         if _beats(place, strength, winner, best):
             winner, best = place, strength
+    search.leaders[0, 0] = winner
     if winner >= 0:
         fit_learner(
             design, smoothers, search.learners[winner], score, total, search.fits[0], np.bool_(True)
@@ -113,34 +118,35 @@ def _scan(
 ) -> None:
     """Find the leader among one thread's share of the candidates."""
     learners, ceilings, handicaps = search.learners, search.ceilings, search.handicaps
-    fit, count = search.fits[thread], len(learners)
-    constant_gain = summary.total * summary.total / smoothers.total_weight
-    winner, best, turn = -1, 0.0, 1 + count // 64
-    # The favourite goes first, for a strong start rules out more of the others.
+    fit, count, winner, best = search.fits[thread], len(learners), -1, 0.0
+    # The last winner goes first, for a strong start rules out more of the others.
+    turn = min(1 + count // 16, _LONGEST_TURN)
     for first in range((thread - n_threads) * turn, count, n_threads * turn):
-        first, last = (
-            (int(favourite), int(favourite) + 1) if first < 0 else (first, min(first + turn, count))
-        )
-        for place in range(first, last):
-            if place == winner or ceilings[place] * handicaps[place] < best * _TIE:
-                continue
-            learner, sign = learners[place], 0
-            if learner < len(design.lines):
-                line = design.lines[learner]
-                sign = line["sign"]
-                product = summary.unit * _rough_product(
-                    design.wholes, learner, search.rounded_score
+        last = min(first + turn, count)
+        if first < 0:
+            first, last = int(favourite), int(favourite) + 1
+        # Listing the open candidates avoids a branch that no processor could predict.
+        places, n_open = search.open_places[thread], np.uint64(0)
+        for i in range(np.uint64(first), np.uint64(last)):
+            places[n_open] = i
+            n_open += np.uint64(ceilings[i] * handicaps[i] >= best * _TIE)
+        for j in range(n_open):
+            line = np.uint64(learners[places[j]])
+            if line < np.uint64(len(design.lines)):
+                ceilings[places[j]] = _line_ceiling(
+                    design, smoothers, line, search.rounded_score, summary
                 )
-                centred = abs(product - smoothers.line_means[learner] * summary.total)
-                error = line["fraction_norm"] * summary.norm + LINE_RANGE * summary.rounding
-                z = (centred + error) * smoothers.line_inverse_norms[learner]
-                ceilings[place] = math.sqrt(z * z + constant_gain) if line["with_constant"] else z
-                if ceilings[place] * handicaps[place] < best * _TIE:
-                    continue
+
+        for j in range(n_open):
+            if ceilings[places[j]] * handicaps[places[j]] < best * _TIE or places[j] == winner:
+                continue
+            place = int(np.intp(places[j]))
+            learner = learners[place]
             gain = fit_learner(
                 design, smoothers, learner, score, summary.total, fit, np.bool_(False)
             )
             ceilings[place] = math.sqrt(gain)
+            sign = design.lines[learner]["sign"] if learner < len(design.lines) else 0
             blocked = sign * fit[0, 1] < 0 and sign * search.totals[place] <= 0
             if not blocked and _beats(place, math.sqrt(gain) * handicaps[place], winner, best):
                 winner, best = place, math.sqrt(gain) * handicaps[place]
@@ -170,11 +176,17 @@ def _scan_in_threads(
 
 
 @scalar
-def _rough_product(wholes: np.ndarray, line: int, rounded: np.ndarray) -> float:
-    total = np.int64(0)
+def _line_ceiling(
+    design: Design, smoothers: Smoothers, line: np.uint64, rounded: np.ndarray, summary: _Score
+) -> float:
+    """The strength from the line's whole parts and the rounded score, plus all that may hide."""
+    wholes, product = design.wholes, np.int64(0)
     for start in range(np.uint64(0), np.uint64(len(rounded)), np.uint64(LINE_PADDING)):
         run = np.int32(0)  # A fixed length unrolls into a few instructions, and cannot overflow.
         for i in range(np.uint64(LINE_PADDING)):
             run = np.int32(run + wholes[line, start + i] * rounded[start + i])
-        total += run
-    return float(total)
+        product += run
+    centred = abs(summary.unit * product - smoothers.line_means[line] * summary.total)
+    error = design.lines[line]["fraction_norm"] * summary.norm + LINE_RANGE * summary.rounding
+    z = (centred + error) * smoothers.line_inverse_norms[line]
+    return z + design.lines[line]["with_constant"] * summary.constant_strength

@@ -114,7 +114,7 @@ def _run_until_turned(
         if levelled <= done < turned:
             best = min(best, (level + done) // 2)
         if done >= levelled or done == cap:
-            return Stop(threshold, best, risks, shifts, capped=best == cap)
+            return Stop(threshold, best, risks, shifts, capped=best >= 0.95 * cap)
         target = min(max(levelled, done + patience // 2), done + patience + done // 4)
 
 

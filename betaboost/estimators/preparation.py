@@ -31,10 +31,7 @@ class Data:
     weights: np.ndarray
     groups: np.ndarray | None  # As given, or else those of the random effects.
     terms: tuple[Terms, Terms]
-
-    @property
-    def random_terms(self) -> list[Term]:
-        return _random(self.terms[MU])
+    random_terms: list[Term]
 
     def columns(self, *roles: str) -> set[str]:
         return columns_of(self.terms[MU] + self.terms[PHI], *roles)
@@ -66,10 +63,11 @@ def read_data(params: Mapping[str, Any], X: Any, y: Any, sample_weight: Any, gro
     leaks = outcome_columns(y, values, outcome, table)
 
     mean = formula.terms(table, leaks)
+    random = _random(mean)
     if phi_text is None:
         precision = [term for term in mean if isinstance(term, str) or term.role == "candidate"]
     else:
-        grouping = {name for term in _random(mean) for name in term.variables[0].columns}
+        grouping = {name for term in random for name in term.variables[0].columns}
         precision = [term for term in phi_formula.terms(table, leaks) if term not in grouping]
     if _random(precision):
         raise ValueError(
@@ -77,10 +75,10 @@ def read_data(params: Mapping[str, Any], X: Any, y: Any, sample_weight: Any, gro
         )
 
     codes = None if groups is None else read_groups(groups, table.n_rows)
-    if codes is None and _random(mean):
-        codes = _random(mean)[0].variables[0].categories(table).codes
+    if codes is None and random:
+        codes = random[0].variables[0].categories(table).codes
     weights = read_weights(sample_weight, table.n_rows)
-    return Data(table, values, title, outcome, weights, codes, (mean, precision))
+    return Data(table, values, title, outcome, weights, codes, (mean, precision), random)
 
 
 def prepare(params: Mapping[str, Any], data: Data) -> Prepared:
