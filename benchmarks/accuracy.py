@@ -12,9 +12,13 @@ from itertools import groupby
 from pathlib import Path
 from statistics import fmean
 
+import numpy as np
+import pandas as pd
+
 from benchmarks.rivals import MGCV_SECONDS, RIVALS
 from benchmarks.splits import splits
 from benchmarks.table import markdown_header, markdown_row
+from betaboost import BetaBoostLSS, log_likelihood_score
 
 CACHE = Path(__file__).with_name("rivals_accuracy.json")
 TITLES = ["data", "ours", *RIVALS, "truth", "false, ours", "false, R", "missed, ours", "missed, R"]
@@ -27,8 +31,6 @@ precision."""
 
 def ours(train, test, **parameters):
     """A record like the rivals', for the default smooth model changed by ``parameters``."""
-    from betaboost import BetaBoostLSS, log_likelihood_score
-
     model = BetaBoostLSS(effects="smooth", **parameters).fit(train.drop(columns="y"), train["y"])
     log_likelihood = log_likelihood_score(model, test.drop(columns="y"), test["y"])
     return {"log_likelihood": log_likelihood, "selected": model.selected_}
@@ -43,6 +45,16 @@ def term_errors(record, truth):
         for terms in (record["selected"], truth.terms)
     )
     return len(selected - true), len(true - selected)
+
+
+def noise_factor_rates(fits=500, rows=300):
+    entered = []
+    for rng in map(np.random.default_rng, range(fits)):
+        X = pd.DataFrame({"two": rng.integers(2, size=rows), "twelve": rng.integers(12, size=rows)})
+        X = X.astype("category").assign(x=rng.normal(size=rows))
+        selected = BetaBoostLSS(effects="smooth").fit(X, rng.beta(4, 6, rows)).selected_
+        entered.append([name in selected["mu"] + selected["phi"] for name in ("two", "twelve")])
+    return np.mean(entered, axis=0)
 
 
 def run_rival(rival, trains, tests):
@@ -93,6 +105,11 @@ def main():
         terms = _truth_cells(truths, our_records, rivals["R betaboost"])
         print(markdown_row([name, *scores, *terms]), flush=True)
     print(LEGEND)
+    print(
+        "\nA noise factor enters {:.1%} of fits with 2 levels, and {:.1%} with 12.".format(
+            *noise_factor_rates()
+        )
+    )
 
 
 if __name__ == "__main__":

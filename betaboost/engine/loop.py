@@ -89,9 +89,12 @@ def boost(
         slot = control["slot"]
         copy(updates.free[update], model.free[slot])
         copy(updates.risk[update], model.risk[slot])
-        if abs(model.precision_lag[slot]) < control["precision_tolerance"] < math.inf:
+        lag, risk = model.precision_lag[slot], updates.risk[update]
+        if abs(lag) < control["precision_tolerance"] < math.inf:
             # One more Newton step squares the error, and needs no pass over the rows.
-            updates.free[update, N_GAMMAS + PHI] += model.precision_lag[slot]
+            updates.free[update, N_GAMMAS + PHI] += lag
+            if len(risk) > 1:
+                risk[1] -= lag * (risk[2] + lag * (risk[2] - risk[3]) / 2)
 
 
 @stage

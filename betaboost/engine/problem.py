@@ -55,15 +55,15 @@ class Sample:
     problem: Problem
     training: np.ndarray
     held_out: np.ndarray
+    smoothers: Smoothers
+
+    @classmethod
+    def of(cls, problem: Problem, training: np.ndarray, held_out: np.ndarray) -> "Sample":
+        smoothers = fit_smoothers(problem.design, problem.weights * training)
+        return cls(problem, training, held_out, smoothers)
 
     @classmethod
     def whole(cls, problem: Problem) -> "Sample":
-        return cls(problem, np.ones(len(problem.y), np.int32), np.zeros(len(problem.y), np.int32))
-
-    @property
-    def smoothers(self) -> Smoothers:
-        # Not `cached_property`: before Python 3.12 it holds one lock for all instances.
-        if "_smoothers" not in vars(self):
-            weights = self.problem.weights * self.training
-            vars(self)["_smoothers"] = fit_smoothers(self.problem.design, weights)
-        return vars(self)["_smoothers"]
+        return cls.of(
+            problem, np.ones(len(problem.y), np.int32), np.zeros(len(problem.y), np.int32)
+        )

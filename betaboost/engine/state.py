@@ -6,6 +6,7 @@ next boosting step, so that one pass over the rows serves both. There are two st
 one in `slot` and a trial in the other.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -31,6 +32,7 @@ from betaboost.families.inflation import LOWER, UPPER, add_inflation
 
 N_GAMMAS = 3
 LIKELIHOOD, TRAINING, HELD_OUT = range(3)
+_LOG_NEAR_BOUND = math.log(1e-5)
 _MAX_STEP = 2.0  # Far from the maximum, a Newton step on the link scale overshoots.
 
 
@@ -43,7 +45,7 @@ class Model(NamedTuple):
     parameters: np.ndarray  # The predictor that each belongs to.
     active: np.ndarray  # Whether each is being estimated.
     gamma_directions: np.ndarray
-    loss_cap: float  # On a held-out row's loss, for the outcome's logit.
+    loss_cap: float  # On the loss, for its logit, of a held-out outcome next to a bound.
     changes: np.ndarray  # Scratch: a value per parameter and row, and a small matrix.
     scratch: np.ndarray
     rows: np.ndarray
@@ -98,7 +100,8 @@ def _held_out_sums(
 ) -> tuple[float, float, float]:
     risk = score = info = 0.0
     for i in range(len(weights)):
-        cap = loss_cap + outcome[LOG_Y, i] + outcome[LOG_1MY, i]
+        log_distance = outcome[LOG_Y, i] + outcome[LOG_1MY, i]
+        cap = loss_cap + log_distance if log_distance < _LOG_NEAR_BOUND else 1e300
         counted = weights[i] if rows[LOSS, i] < cap else 0.0
         risk += counted * rows[LOSS, i] + (weights[i] - counted) * cap
         score += counted * rows[ZETA_SCORE, i]

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from joblib import Parallel, delayed
 
-from betaboost.engine.problem import Candidates, Sample
+from betaboost.engine.problem import Candidates, Problem, Sample
 from betaboost.engine.run import Run, work_per_update
 from betaboost.families.beta import PHI
 
@@ -53,7 +53,8 @@ def deselect(run: Run, n_iterations: int, terms: np.ndarray, threshold: float) -
 
 
 def cross_validate(
-    folds: Sequence[Sample],
+    problem: Problem,
+    splits: Sequence[tuple[np.ndarray, np.ndarray]],
     terms: np.ndarray,
     threshold: float | None,
     cap: int,
@@ -66,11 +67,12 @@ def cross_validate(
     `threshold` of `None`, held-out risk decides whether to deselect. Under `settings.tune` it also
     decides whether to keep any terms, and sets the level of a boosted precision.
     """
-    problem, imposed, tune = folds[0].problem, threshold is not None, folds[0].problem.settings.tune
+    imposed, tune = threshold is not None, problem.settings.tune
     threshold = AUTO_THRESHOLD if threshold is None else threshold
     calibrate = tune and len(problem.candidates[PHI]) > 0 and problem.grouping is None
     worth_threads = work_per_update(problem, problem.candidates) > _WORK_FOR_THREADS
     with Parallel(n_jobs if worth_threads else 1, require="sharedmem") as parallel:
+        folds = parallel(delayed(Sample.of)(problem, *split) for split in splits)
 
         def search(threshold: float, candidates: list[Candidates]) -> tuple[list[Run], Stop]:
             starts = zip(folds, candidates, strict=True)

@@ -105,9 +105,10 @@ def _stop(
     splits = make_splits(
         params["cv"], data.table.data, data.y, data.groups, prepared.kept, params["random_state"]
     )
-    folds = [Sample(prepared.problem, *split) for split in splits]
     terms, n_threads = prepared.catalogue.terms, count_threads(params["n_jobs"])
-    full, chosen = cross_validate(folds, terms, threshold, cap, n_threads, progress)
+    full, chosen = cross_validate(
+        prepared.problem, splits, terms, threshold, cap, n_threads, progress
+    )
     if chosen.capped:
         warnings.warn(
             f"The held-out risk was still falling at max_estimators={cap}. Raise it, or raise "

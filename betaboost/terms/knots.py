@@ -2,7 +2,7 @@
 
 A few far-out values would claim most of a set of even knots, and give a straight line the leverage
 to wreck predictions. Balanced splines therefore live on a scale that is x itself across the bulk
-of the data and logarithmic in the tails. Their knots are even, and their trend straight, on it.
+of the data and levels off in the tails. Their knots are even, and their trend straight, on it.
 """
 
 from typing import NamedTuple
@@ -12,6 +12,7 @@ import numpy as np
 from betaboost.terms.spline import Spline
 
 _BULK = 2.5  # Its reach to each side of the median, in robust standard deviations.
+_TAIL = 3.0  # How much further a tail reaches on the compressed scale, however long it is.
 
 
 class _Tails(NamedTuple):
@@ -21,11 +22,11 @@ class _Tails(NamedTuple):
     def compress(self, x: np.ndarray) -> np.ndarray:
         z = (x - self.centre) / self.spread
         bulk = z.clip(-_BULK, _BULK)
-        return bulk + np.sign(z) * np.log1p(np.abs(z - bulk))
+        return bulk + (z - bulk) / (1 + np.abs(z - bulk) / _TAIL)
 
     def expand(self, z: np.ndarray) -> np.ndarray:
         bulk = z.clip(-_BULK, _BULK)
-        return self.centre + self.spread * (bulk + np.sign(z) * np.expm1(np.abs(z - bulk)))
+        return self.centre + self.spread * (bulk + (z - bulk) / (1 - np.abs(z - bulk) / _TAIL))
 
 
 def place_knots(

@@ -12,7 +12,7 @@ from scipy.interpolate import BSpline, PPoly
 class Spline:
     low: float
     span: float
-    #: From 0 to 1, which stand for `low` and `low + span`. They continue at the ends' spacing.
+    #: From 0 to 1, which stand for `low` and `low + span`. `_pad` continues them outwards.
     knots: tuple[float, ...]
     degree: int
     cyclic: bool
@@ -54,8 +54,12 @@ class Spline:
 
 
 def _pad(knots: tuple[float, ...], degree: int) -> np.ndarray:
-    steps = np.arange(1, degree + 1)
-    return np.concatenate([-knots[1] * steps[::-1], knots, 1 + (1 - knots[-2]) * steps])
+    def beyond(last: float, before: float) -> np.ndarray:
+        # Intervals that widen go on widening, so a compressed tail is continued nearly level.
+        return last * np.cumsum(min(max(last / before, 1.0), 4.0) ** np.arange(1, degree + 1))
+
+    gaps = np.diff(knots)
+    return np.concatenate([-beyond(*gaps[:2])[::-1], knots, 1 + beyond(*gaps[::-1][:2])])
 
 
 @lru_cache(maxsize=256)
