@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from itertools import groupby
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -127,8 +127,7 @@ class _Builder:
         plain = [term if isinstance(term, str) else term.plain_column or term for term in terms]
         for numeric, run in groupby(plain, lambda t: isinstance(t, str) and table.is_numeric(t)):
             if numeric:
-                names = list(map(str, run))
-                basis, gaps = fit_linear(names, table, self.weights)
+                basis, gaps = fit_linear(cast(list[str], list(run)), table, self.weights)
                 bases.append(self._shared(basis))
                 incomplete += gaps
                 continue
@@ -137,8 +136,10 @@ class _Builder:
                 if term.role != "random":
                     bases.append(self._fit(term, siblings))
                 if term.role in ("candidate", "forced"):
-                    masks = {name: table.is_missing(name) for name in term.columns}
-                    incomplete += [name for name, m in masks.items() if m.any() and not m.all()]
+                    counts = {
+                        name: np.count_nonzero(table.is_missing(name)) for name in term.columns
+                    }
+                    incomplete += [name for name, n in counts.items() if 0 < n < table.n_rows]
         if incomplete:
             bases.append(self._shared(Linear(tuple(dict.fromkeys(incomplete)), None)))
         return bases

@@ -1,6 +1,5 @@
 """Spline terms: plain, varying, tensor, periodic and monotone."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
@@ -119,9 +118,9 @@ def fit_smooth(
         return smooth, learners
 
     (spline,), (x,) = splines, values
-    cells, positions = spline.locate(x)
+    cells, positions, average = spline.locate(x, weights)
     polynomials = spline.polynomials[1:].copy()  # The last cell is for missing values.
-    smooth = replace(smooth, average=_average(polynomials, cells, positions, weights))
+    smooth = replace(smooth, average=average)
     polynomials[-1] = np.outer([1, 0, 0, 0], smooth.average)
     if not np.fmin.reduce(x) < np.fmax.reduce(x):
         return smooth, []
@@ -157,14 +156,3 @@ def _directions(
     trends = reduce(np.kron, powers)[0 if options.by else 1 :]
     ridged = ridge_directions(sizes, options.differences, bool(options.cyclic), not as_in_r)
     return np.vstack([trends, ridged]), len(trends)
-
-
-def _average(
-    polynomials: np.ndarray, cells: np.ndarray, positions: np.ndarray, weights: np.ndarray
-) -> np.ndarray:
-    cells, n_cells, moments = cells.astype(np.intp), len(polynomials), []
-    for _ in range(4):
-        moments.append(np.bincount(cells, weights, n_cells)[:-1])
-        weights = weights * positions
-    total = math.fsum(moments[0]) or 1.0
-    return np.einsum("dc,cdj->j", moments, polynomials[:-1]) / total

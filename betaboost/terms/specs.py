@@ -51,6 +51,11 @@ Terms = list[Term | str]
 
 def columns_of(terms: Terms, *roles: str) -> set[str]:
     """The columns that terms of these roles read; of every role if none is named."""
-    bare = {t for t in terms if isinstance(t, str) and (not roles or "candidate" in roles)}
-    written = (t for t in terms if isinstance(t, Term) and (not roles or t.role in roles))
-    return bare | {name for term in written for name in term.columns}
+    columns, with_bare = set[str](), not roles or "candidate" in roles
+    for term in terms:
+        if isinstance(term, str):
+            if with_bare:
+                columns.add(term)
+        elif not roles or term.role in roles:
+            columns.update(term.columns)
+    return columns

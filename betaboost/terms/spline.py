@@ -7,6 +7,8 @@ from functools import lru_cache
 import numpy as np
 from scipy.interpolate import BSpline, PPoly
 
+from betaboost.compiling import entry_point
+
 
 @dataclass(frozen=True, eq=False)
 class Spline:
@@ -29,8 +31,7 @@ class Spline:
     @property
     def line(self) -> np.ndarray:
         """The coefficients that give a straight line from -1/2 to 1/2 (Greville's abscissae)."""
-        padded = _pad(self.knots, self.degree)
-        return np.convolve(padded[1:-1], np.ones(self.degree) / self.degree, "valid") - 0.5
+        return _line(self.knots, self.degree)
 
     def _unit(self, x: np.ndarray) -> np.ndarray:
         unit = (x - self.low) / self.span
@@ -42,15 +43,41 @@ class Spline:
         breaks = np.array([-1.0, *self.knots, 2.0])
         return PPoly.construct_fast(np.ascontiguousarray(pieces), breaks)(self._unit(x))
 
-    def locate(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Each training value's interval and its distance into it. NaN gets the one after all."""
-        unit, knots = self._unit(x), np.array(self.knots)
-        intervals = np.zeros(len(x), np.uint8)
-        for knot in self.knots[1:-1]:  # Several times as fast as a binary search, which branches.
-            intervals += (unit >= knot).view(np.uint8)
-        positions, missing = unit - knots.take(intervals), np.isnan(x)
-        intervals[missing], positions[missing] = len(knots) - 1, 0.0
-        return intervals, positions
+    def locate(self, x: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, ...]:
+        """Each training value's interval and its distance into it, and each cubic's average.
+
+        NaN gets the interval after the last, and no say in the averages.
+        """
+        intervals, positions = np.zeros(len(x), np.uint8), self._unit(x)
+        moments = np.zeros((len(self.knots), 4))
+        _locate(np.array(self.knots), weights, intervals, positions, moments)
+        sums = moments[:-1].ravel() @ self.polynomials[1:-1].reshape(-1, self.size)
+        return intervals, positions, sums / (moments[:-1, 0].sum() or 1.0)
+
+
+@entry_point
+def _locate(
+    knots: np.ndarray,
+    weights: np.ndarray,
+    intervals: np.ndarray,
+    x: np.ndarray,
+    moments: np.ndarray,
+) -> None:
+    for k in range(1, len(knots) - 1):  # Counting vectorises, where a binary search would branch.
+        knot = knots[k]
+        for i in range(len(x)):
+            intervals[i] += x[i] >= knot
+    for i in range(len(x)):
+        missing = np.isnan(x[i])
+        interval = intervals[i] = len(knots) - 1 if missing else intervals[i]
+        t = x[i] = 0.0 if missing else x[i] - knots[interval]
+        for power, value in enumerate((1.0, t, t * t, t * t * t)):
+            moments[interval, power] += weights[i] * value
+
+
+@lru_cache(maxsize=256)
+def _line(knots: tuple[float, ...], degree: int) -> np.ndarray:
+    return np.convolve(_pad(knots, degree)[1:-1], np.ones(degree) / degree, "valid") - 0.5
 
 
 def _pad(knots: tuple[float, ...], degree: int) -> np.ndarray:

@@ -120,7 +120,7 @@ class Table:
 
     def matrix(self, names: Sequence[str]) -> np.ndarray:
         """Numeric columns, one to a row. It may be a view, and is not checked for infinity."""
-        positions = [self._positions[name] for name in names]
+        positions = list(map(self._positions.__getitem__, names))
         if not all(map(self._is_number.__getitem__, positions)):
             return np.array([self.numbers(name) for name in names])
         run = range(positions[0], positions[-1] + 1)
