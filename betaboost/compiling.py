@@ -1,13 +1,26 @@
 """The one way that kernels are compiled, and the notice that a first fit prints."""
 
+import hashlib
 import sys
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import event
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Where kernels may take their callees and constants from, besides their own file.
+_KERNEL_SOURCES = ("compiling.py", "engine/*.py", "families/*.py", "random/*.py")
+_PATHS = sorted(path for files in _KERNEL_SOURCES for path in Path(__file__).parent.glob(files))
+_DIGEST = hashlib.sha256(b"".join(map(Path.read_bytes, _PATHS))).hexdigest()[:12]
+
+
+def _keyed(function: Function) -> Function:
+    """Numba names a cache file after its function, and checks only that function's own source."""
+    function.__qualname__ = f"{function.__name__}_{_DIGEST}"
+    return function
 
 
 def _compiler(**options: Any) -> Callable[[Function], Function]:
@@ -16,8 +29,11 @@ def _compiler(**options: Any) -> Callable[[Function], Function]:
     return cast(Callable[[Function], Function], numba.njit(**options))
 
 
-#: Called from Python: cached on disk, and run without the GIL. Sums may be reordered.
-entry_point = _compiler(cache=True, nogil=True, fastmath={"contract", "reassoc"})
+def entry_point(function: Function) -> Function:
+    """Called from Python: cached on disk, and run without the GIL. Sums may be reordered."""
+    return _compiler(cache=True, nogil=True, fastmath={"contract", "reassoc"})(_keyed(function))
+
+
 #: Called from other kernels only, which saves compiling a Python wrapper.
 kernel = _compiler(no_cpython_wrapper=True, fastmath={"contract", "reassoc"})
 #: A kernel with one caller. Numba compiles a callee again for each level of calls above it, so
