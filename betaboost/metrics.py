@@ -6,8 +6,8 @@ import numpy as np
 from scipy.special import logit
 
 from betaboost.estimators.parameters import check, one_of
-from betaboost.estimators.scoring import maddala_r2, observe
 from betaboost.estimators.wrappers import unwrap
+from betaboost.model.scoring import maddala_r2, observe
 
 
 def pseudo_r2(

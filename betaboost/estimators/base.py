@@ -9,17 +9,17 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 
-from betaboost.estimators import persistence
-from betaboost.estimators.model import FittedModel, RandomEffects
 from betaboost.estimators.parameters import check, one_of
-from betaboost.estimators.predictor import Predictor
 from betaboost.estimators.preparation import prepare, read_data
-from betaboost.estimators.scoring import maddala_r2, observe
-from betaboost.estimators.summary import summarise
 from betaboost.estimators.training import train
 from betaboost.families.beta import MU, PARAMETERS
 from betaboost.families.distribution import PredictiveDistribution
 from betaboost.families.inflation import NO_MASS
+from betaboost.model import persistence
+from betaboost.model.fitted import FittedModel, RandomEffects
+from betaboost.model.predictor import Predictor
+from betaboost.model.scoring import maddala_r2, observe
+from betaboost.model.summary import summarise
 from betaboost.report import Report
 from betaboost.terms.linear import Linear
 

@@ -6,18 +6,18 @@ from typing import Any
 
 import numpy as np
 
+from betaboost.data.inputs import outcome_columns, read_groups, read_outcome, read_weights
+from betaboost.data.scale import Scale
+from betaboost.data.table import Table
+from betaboost.data.variables import Variable
 from betaboost.engine.problem import Problem
-from betaboost.estimators.inputs import outcome_columns, read_groups, read_outcome, read_weights
 from betaboost.estimators.parameters import check_parameters, count_steps, engine_settings
 from betaboost.families.beta import MU, PHI
-from betaboost.families.scale import Scale
+from betaboost.formula.limits import check_forced_size
+from betaboost.formula.parsing import parse
+from betaboost.formula.terms import Term, Terms, columns_of
+from betaboost.random.grouping import RandomTerms, fit_random
 from betaboost.terms.catalogue import Catalogue, build_catalogue
-from betaboost.terms.formula import parse
-from betaboost.terms.limits import check_forced_size
-from betaboost.terms.random import RandomTerms, fit_random
-from betaboost.terms.specs import Term, Terms, columns_of
-from betaboost.terms.table import Table
-from betaboost.terms.variables import Variable
 
 
 @dataclass(frozen=True)

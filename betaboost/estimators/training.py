@@ -15,13 +15,13 @@ from betaboost.engine.run import Run, fit_intercepts
 from betaboost.engine.state import N_GAMMAS
 from betaboost.engine.stopping import Stop, cross_validate, deselect
 from betaboost.engine.threads import count_threads
-from betaboost.estimators.model import FittedModel, RandomEffects
-from betaboost.estimators.paths import read_path
 from betaboost.estimators.preparation import Prepared
-from betaboost.estimators.splits import make_splits
 from betaboost.families.beta import MU, PHI, PREDICTOR
 from betaboost.families.conditional import InflatedBeta
 from betaboost.families.inflation import NO_MASS
+from betaboost.model.fitted import FittedModel, RandomEffects
+from betaboost.model.paths import read_path
+from betaboost.selection.folds import make_splits
 
 Progress = Callable[[int], object]
 

@@ -8,9 +8,9 @@ from numpy.typing import ArrayLike
 from scipy import special
 from scipy.optimize import elementwise
 
+from betaboost.data.scale import Scale
 from betaboost.families.conditional import InflatedBeta
 from betaboost.families.inflation import LOWER, NO_MASS, SLOPE, UPPER
-from betaboost.families.scale import Scale
 
 _REACH = 6.5  # Standard deviations of the random effects that the quadrature covers.
 _MAX_STEPS_SUMMED = 1000  # On a finer scale, rounding no longer shows in the moments.

@@ -11,14 +11,14 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from betaboost.estimators.model import FittedModel, RandomEffects
-from betaboost.estimators.predictor import Predictor, name_coefficients
-from betaboost.estimators.scoring import Observed
+from betaboost.data.table import Table
 from betaboost.families.beta import INFO, MU, PHI, SCORE
 from betaboost.families.conditional import InflatedBeta
+from betaboost.model.fitted import FittedModel, RandomEffects
+from betaboost.model.predictor import Predictor, name_coefficients
+from betaboost.model.scoring import Observed
 from betaboost.terms.basis import Basis
 from betaboost.terms.product import Product
-from betaboost.terms.table import Table
 
 _BENDS = 12  # Of each spline. Fewer miss the tails, where the knots are far apart.
 _ROWS_PER_COLUMN = 4  # With fewer, only columns that predict the outcome or the term are cleared.

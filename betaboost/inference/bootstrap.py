@@ -8,19 +8,19 @@ import pandas as pd
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
+from betaboost.data.inputs import read_groups, read_outcome, read_weights
+from betaboost.data.table import Table, as_frame_or_array, level_label
 from betaboost.estimators.base import BaseBetaBoost
-from betaboost.estimators.inputs import read_groups, read_outcome, read_weights
-from betaboost.estimators.model import FittedModel
 from betaboost.estimators.parameters import check, count_from, is_count
 from betaboost.estimators.preparation import read_data
-from betaboost.estimators.scoring import Observed, maddala_r2, observe
 from betaboost.estimators.wrappers import unwrap
 from betaboost.families.beta import MU, PHI
+from betaboost.formula.parsing import parse
 from betaboost.inference.adjustment import forced_corrections
 from betaboost.inference.bootstrap_result import BootstrapResult, Resample, draw_counts, levels_of
 from betaboost.inference.resampling import draw_seeds, run_resamples, settled_data, units_of
-from betaboost.terms.formula import parse
-from betaboost.terms.table import Table, as_frame_or_array, level_label
+from betaboost.model.fitted import FittedModel
+from betaboost.model.scoring import Observed, maddala_r2, observe
 
 
 def bootstrap_selection(

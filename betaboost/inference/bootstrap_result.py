@@ -7,13 +7,13 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from betaboost.data.table import Table
 from betaboost.estimators.base import BaseBetaBoost, parameter_index
 from betaboost.estimators.parameters import check, is_number
-from betaboost.estimators.predictor import Predictor
 from betaboost.families.beta import PARAMETERS
 from betaboost.inference.effects import EffectGrid, factors_of
+from betaboost.model.predictor import Predictor
 from betaboost.report import Report, make_report
-from betaboost.terms.table import Table
 
 _MOST_COLUMNS_SHOWN = 60
 

@@ -5,14 +5,14 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 
-from betaboost.estimators.predictor import Predictor
+from betaboost.data.table import Table
+from betaboost.data.variables import Variable
+from betaboost.model.predictor import Predictor
 from betaboost.terms.basis import Basis
 from betaboost.terms.factor import Factor
 from betaboost.terms.linear import Linear
 from betaboost.terms.product import Product
 from betaboost.terms.smooth import Smooth
-from betaboost.terms.table import Table
-from betaboost.terms.variables import Variable
 
 _GRID_SIZES = {1: 100, 2: 25}  # Points per numeric column, by the number of those.
 _CENTRING_ROWS = 500

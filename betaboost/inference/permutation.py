@@ -12,18 +12,18 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_random_state
 
+from betaboost.data.table import Table
 from betaboost.estimators.base import BaseBetaBoost, parameter_index
 from betaboost.estimators.parameters import check, count_from
 from betaboost.estimators.preparation import prepare, read_data
-from betaboost.estimators.scoring import observe
 from betaboost.estimators.training import train
 from betaboost.families.beta import MU, PHI
+from betaboost.formula.terms import Term, Terms
 from betaboost.inference.adjustment import clear, standardise
 from betaboost.inference.effects import same_label, term_columns
 from betaboost.inference.resampling import units_of
+from betaboost.model.scoring import observe
 from betaboost.terms.basis import Basis
-from betaboost.terms.specs import Term, Terms
-from betaboost.terms.table import Table
 
 _TESTED_BENDS = 3
 

@@ -9,7 +9,7 @@ from joblib import Parallel, delayed, effective_n_jobs
 from sklearn.utils import check_random_state
 from tqdm.auto import tqdm
 
-from betaboost.terms.table import Table
+from betaboost.data.table import Table
 
 Result = TypeVar("Result")
 

@@ -10,17 +10,17 @@ from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from betaboost.data.table import Table
 from betaboost.engine.problem import Sample
 from betaboost.engine.run import Run
 from betaboost.estimators.base import BaseBetaBoost
 from betaboost.estimators.parameters import check, count_from, one_of
 from betaboost.estimators.preparation import Data, prepare, read_data
 from betaboost.families.beta import MU, PARAMETERS, PHI
+from betaboost.formula.parsing import require_column
+from betaboost.formula.terms import columns_of
 from betaboost.inference.error_bounds import solve_error_bound
 from betaboost.inference.resampling import draw_seeds, run_resamples, settled_data, units_of
-from betaboost.terms.formula import require_column
-from betaboost.terms.specs import columns_of
-from betaboost.terms.table import Table
 
 _STRETCH = 20  # Iterations between looks at how many columns have entered.
 

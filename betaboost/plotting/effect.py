@@ -7,12 +7,12 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
+from betaboost.data.table import Table
 from betaboost.estimators.base import parameter_index
 from betaboost.estimators.wrappers import unwrap
 from betaboost.inference.bootstrap_result import BootstrapResult
 from betaboost.inference.effects import EffectGrid
 from betaboost.plotting import style
-from betaboost.terms.table import Table
 
 _STRIP = 0.13  # The share of the height that the predictor's distribution takes.
 _MOST_POINTS = 2000  # Rows shown on a surface.

@@ -11,8 +11,8 @@ from scipy.optimize import isotonic_regression
 
 from betaboost.estimators.base import parameter_index
 from betaboost.estimators.parameters import check, count_from
-from betaboost.estimators.predictor import Predictor, name_coefficients
 from betaboost.estimators.wrappers import unwrap
+from betaboost.model.predictor import Predictor, name_coefficients
 from betaboost.plotting import style
 
 

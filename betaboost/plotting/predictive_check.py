@@ -9,15 +9,15 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from betaboost.estimators.model import FittedModel
+from betaboost.data.scale import Scale
+from betaboost.data.table import Table
 from betaboost.estimators.parameters import check, count_from, is_number
-from betaboost.estimators.scoring import observe
 from betaboost.estimators.wrappers import unwrap
 from betaboost.families.beta import MU, PHI
 from betaboost.families.distribution import PredictiveDistribution
-from betaboost.families.scale import Scale
+from betaboost.model.fitted import FittedModel
+from betaboost.model.scoring import observe
 from betaboost.plotting import style
-from betaboost.terms.table import Table
 
 
 class PredictiveCheckDisplay:

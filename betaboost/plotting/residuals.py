@@ -6,8 +6,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from scipy import special
 
-from betaboost.estimators.scoring import observe
 from betaboost.estimators.wrappers import unwrap
+from betaboost.model.scoring import observe
 from betaboost.plotting import style
 
 _MOST_VECTOR_POINTS = 5000  # More would make a PDF large and slow.

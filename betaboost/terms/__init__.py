@@ -1,1 +1,1 @@
-"""From a table and formula text, through term specifications, to fitted bases and learners."""
+"""Terms fitted to a table: their bases, and the learners that they offer."""

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from betaboost.terms.table import Table
+from betaboost.data.table import Table
 
 
 class Style(NamedTuple):

@@ -6,17 +6,17 @@ from typing import NamedTuple, cast
 
 import numpy as np
 
+from betaboost.data.table import Table
+from betaboost.data.variables import Variable
 from betaboost.engine.design import Design, build_design
 from betaboost.engine.learners import Learners, Lines
 from betaboost.engine.problem import Candidates
+from betaboost.formula.terms import SmoothOptions, Term, Terms
 from betaboost.terms.basis import Basis, Style
 from betaboost.terms.factor import fit_factor
 from betaboost.terms.linear import Linear, fit_linear
 from betaboost.terms.product import Product, Siblings, fit_product
 from betaboost.terms.smooth import fit_smooth
-from betaboost.terms.specs import SmoothOptions, Term, Terms
-from betaboost.terms.table import Table
-from betaboost.terms.variables import Variable
 
 _SMOOTH_FROM = 10  # Distinct values that a column needs for `effects="smooth"` to give it a spline.
 

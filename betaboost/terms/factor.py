@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from betaboost.data.table import Table
+from betaboost.data.variables import Variable
 from betaboost.engine.learners import Learners, Levels, Lines, Pieces
+from betaboost.formula.limits import MAX_KNOTS, check_block_size
 from betaboost.terms.basis import Basis, Style, fill_missing
-from betaboost.terms.limits import MAX_KNOTS, check_block_size
-from betaboost.terms.table import Table
-from betaboost.terms.variables import Variable
 
 
 @dataclass(frozen=True, eq=False)

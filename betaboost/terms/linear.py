@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from betaboost.data.table import Table
 from betaboost.engine.learners import Learners, Lines
 from betaboost.terms.basis import Basis, Style
-from betaboost.terms.table import Table
 
 _VALUES_PER_READ = 2**21
 

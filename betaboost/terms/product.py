@@ -8,12 +8,12 @@ from functools import reduce
 
 import numpy as np
 
+from betaboost.data.table import Table
+from betaboost.data.variables import Variable
 from betaboost.engine.learners import Dense, Learners, Lines
+from betaboost.formula.limits import check_block_size
+from betaboost.formula.terms import Term
 from betaboost.terms.basis import Basis, Style, average_row, fill_missing, row_products
-from betaboost.terms.limits import check_block_size
-from betaboost.terms.specs import Term
-from betaboost.terms.table import Table
-from betaboost.terms.variables import Variable
 
 #: Variables to multiply, each with whether a factor is coded against its first level.
 Part = tuple[tuple[Variable, bool], ...]

@@ -7,15 +7,15 @@ from typing import Any
 
 import numpy as np
 
+from betaboost.data.table import Table
+from betaboost.data.variables import Variable
 from betaboost.engine.learners import Dense, Learners, Lines, Pieces
+from betaboost.formula.limits import check_block_size
+from betaboost.formula.terms import SmoothOptions, Term
 from betaboost.terms.basis import Basis, Style, average_row, fill_missing, row_products
 from betaboost.terms.knots import place_knots
-from betaboost.terms.limits import check_block_size
 from betaboost.terms.penalties import ridge_directions
-from betaboost.terms.specs import SmoothOptions, Term
 from betaboost.terms.spline import Spline
-from betaboost.terms.table import Table
-from betaboost.terms.variables import Variable
 
 _KNOTS, _TENSOR_KNOTS, _MONOTONE_KNOTS = 20, 5, 8
 

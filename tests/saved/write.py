@@ -12,7 +12,7 @@ import pandas as pd
 from scipy.special import expit
 
 from betaboost import BetaBoostLSS, BetaBoostRegressor
-from betaboost.estimators.persistence import FORMAT
+from betaboost.model.persistence import FORMAT
 
 MODELS = {
     "classical": BetaBoostRegressor("y ~ x + z + g"),

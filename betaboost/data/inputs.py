@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 from sklearn.utils.validation import column_or_1d
 
-from betaboost.terms.formula import require_column
-from betaboost.terms.table import Table, least_numeric
-from betaboost.terms.variables import Variable
+from betaboost.data.table import Table, least_numeric
+from betaboost.data.variables import Variable
+from betaboost.formula.parsing import require_column
 
 
 def read_outcome(y: Any, written: Variable | None, table: Table) -> tuple[np.ndarray, str]:

@@ -4,9 +4,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from betaboost.estimators.inputs import read_outcome, read_weights
-from betaboost.estimators.model import FittedModel
-from betaboost.terms.table import Table
+from betaboost.data.inputs import read_outcome, read_weights
+from betaboost.data.table import Table
+from betaboost.model.fitted import FittedModel
 
 
 class Observed(NamedTuple):

@@ -7,16 +7,16 @@ The tags below and the classes' field names are the format. To rename or change 
 from dataclasses import fields
 from typing import Any
 
-from betaboost.estimators.model import FittedModel, RandomEffects
-from betaboost.estimators.predictor import Predictor
-from betaboost.families.scale import Scale
+from betaboost.data.scale import Scale
+from betaboost.data.variables import Variable
+from betaboost.model.fitted import FittedModel, RandomEffects
+from betaboost.model.predictor import Predictor
+from betaboost.random.grouping import RandomTerms
 from betaboost.terms.factor import Factor
 from betaboost.terms.linear import Linear
 from betaboost.terms.product import Product
-from betaboost.terms.random import RandomTerms
 from betaboost.terms.smooth import Smooth
 from betaboost.terms.spline import Spline
-from betaboost.terms.variables import Variable
 
 FORMAT = 1
 

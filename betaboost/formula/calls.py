@@ -5,9 +5,9 @@ import math
 import re
 from typing import Any
 
-from betaboost.terms.limits import MAX_CALL_LENGTH, MAX_DEGREE, MAX_KNOTS, MAX_NESTING
-from betaboost.terms.specs import SmoothOptions, Term
-from betaboost.terms.variables import FUNCTIONS, Tree, Variable
+from betaboost.data.variables import FUNCTIONS, Tree, Variable
+from betaboost.formula.limits import MAX_CALL_LENGTH, MAX_DEGREE, MAX_KNOTS, MAX_NESTING
+from betaboost.formula.terms import SmoothOptions, Term
 
 _OPERATORS = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.Pow: "**"}
 _WORDS = re.compile(

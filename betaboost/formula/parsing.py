@@ -8,12 +8,17 @@ from functools import lru_cache, reduce
 from itertools import accumulate
 from typing import Any, NamedTuple
 
-from betaboost.terms.calls import read_call
-from betaboost.terms.limits import MAX_FORMULA_LENGTH, MAX_INTERACTION_ORDER, MAX_NESTING, MAX_TERMS
-from betaboost.terms.specs import Term, Terms
-from betaboost.terms.table import Table
-from betaboost.terms.text import fold
-from betaboost.terms.variables import Variable
+from betaboost.data.table import Table
+from betaboost.data.text import fold
+from betaboost.data.variables import Variable
+from betaboost.formula.calls import read_call
+from betaboost.formula.limits import (
+    MAX_FORMULA_LENGTH,
+    MAX_INTERACTION_ORDER,
+    MAX_NESTING,
+    MAX_TERMS,
+)
+from betaboost.formula.terms import Term, Terms
 
 _Set = dict[Any, Term | str]  # Terms by what identifies them, in order.
 _Columns = Mapping[str, bool]  # Whether `.` stands for each.

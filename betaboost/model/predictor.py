@@ -7,9 +7,9 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from betaboost.data.table import Table
 from betaboost.terms.basis import Basis
 from betaboost.terms.product import Product
-from betaboost.terms.table import Table
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,11 +3,11 @@
 import numpy as np
 import pandas as pd
 
-from betaboost.estimators.model import FittedModel
-from betaboost.estimators.predictor import Predictor
-from betaboost.estimators.scoring import r2_from_gain
 from betaboost.families.beta import MU, PHI
 from betaboost.families.inflation import NO_MASS
+from betaboost.model.fitted import FittedModel
+from betaboost.model.predictor import Predictor
+from betaboost.model.scoring import r2_from_gain
 from betaboost.report import Report, make_report
 from betaboost.terms.product import Product
 from betaboost.terms.smooth import Smooth

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from betaboost.terms.table import Categories, Table, categorise
-from betaboost.terms.text import check_is_factor, check_spelling
+from betaboost.data.table import Categories, Table, categorise
+from betaboost.data.text import check_is_factor, check_spelling
 
 #: A column's name, a number, or an operation followed by its arguments.
 Tree = str | float | tuple[Any, ...]

@@ -4,8 +4,8 @@ import numpy as np
 
 from betaboost.engine.run import Run
 from betaboost.engine.state import N_GAMMAS
-from betaboost.estimators.predictor import Predictor
 from betaboost.estimators.preparation import Prepared
+from betaboost.model.predictor import Predictor
 from betaboost.terms.basis import Basis
 from betaboost.terms.catalogue import Catalogue
 

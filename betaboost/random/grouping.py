@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from betaboost.data.table import Table
+from betaboost.data.text import check_spelling, fold
+from betaboost.data.variables import Variable
 from betaboost.engine.problem import Grouping
+from betaboost.formula.terms import Term
 from betaboost.terms.basis import average_row
-from betaboost.terms.specs import Term
-from betaboost.terms.table import Table
-from betaboost.terms.text import check_spelling, fold
-from betaboost.terms.variables import Variable
 
 
 @dataclass(frozen=True, eq=False)

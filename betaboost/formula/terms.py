@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-from betaboost.terms.variables import Variable
+from betaboost.data.variables import Variable
 
 
 @dataclass(frozen=True)

@@ -6,16 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from betaboost.estimators.predictor import Predictor
+from betaboost.data.scale import Scale
+from betaboost.data.table import Table
+from betaboost.data.variables import Variable
 from betaboost.families.beta import MU, PHI
 from betaboost.families.conditional import InflatedBeta
 from betaboost.families.distribution import PredictiveDistribution
 from betaboost.families.inflation import LOWER, NO_MASS, UPPER
-from betaboost.families.scale import Scale
-from betaboost.terms.formula import require_column
-from betaboost.terms.random import RandomTerms
-from betaboost.terms.table import Table
-from betaboost.terms.variables import Variable
+from betaboost.formula.parsing import require_column
+from betaboost.model.predictor import Predictor
+from betaboost.random.grouping import RandomTerms
 
 
 @dataclass(frozen=True, eq=False)

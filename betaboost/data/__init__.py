@@ -1,0 +1,1 @@
+"""Tables, variables, and the outcome with its scale."""

@@ -1,0 +1,1 @@
+"""Formula text, read into one frozen class per kind of term."""

@@ -1,0 +1,1 @@
+"""The fitted model: its predictors, scores, summary and saved form."""

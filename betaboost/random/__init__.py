@@ -1,0 +1,1 @@
+"""Random effects: their grouping, and one file for each covariance structure."""

@@ -1,0 +1,1 @@
+"""What held-out rows and risk paths decide: the stop, the terms, and the calibration."""
