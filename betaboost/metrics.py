@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from scipy.special import logit
 
-from betaboost.estimators.parameters import check, one_of
+from betaboost.arguments import check, one_of
 from betaboost.estimators.wrappers import unwrap
 from betaboost.model.scoring import maddala_r2, observe
 

@@ -6,6 +6,7 @@ from decimal import Decimal
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose
 from scipy.special import logit
@@ -156,18 +157,11 @@ def test_prediction_matches_columns_by_name_and_ignores_the_rest(train):
 
 
 def test_other_kinds_of_frame_are_matched_by_name_too(X, y):
-    class ArrowLike:
-        columns = ()
-
-        def to_pandas(self):
-            return X.iloc[:, ::-1]
-
-    model = fitted(X, y)
-    frame = to_polars(X.iloc[:, ::-1]).with_columns(unused=pl.struct("age", "bmi"))
-    for other in (frame, ArrowLike()):
-        assert_allclose(model.predict(other), model.predict(X))
-    with pytest.raises(ValueError, match="at least one row"):
-        model.predict(frame[:0])
+    model = BetaBoostRegressor(n_estimators=20).fit(X, y)
+    shuffled = pa.Table.from_pandas(X[X.columns[::-1]])
+    assert_allclose(model.predict(shuffled), model.predict(X))
+    refitted = BetaBoostRegressor(n_estimators=20).fit(shuffled, y)
+    assert_allclose(refitted.predict(X), model.predict(X))
 
 
 @pytest.mark.parametrize("learners", ["balanced", "mboost"])

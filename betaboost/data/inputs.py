@@ -6,15 +6,14 @@ import numpy as np
 import pandas as pd
 from sklearn.utils.validation import column_or_1d
 
-from betaboost.data.table import Table, least_numeric
+from betaboost.data.table import Table, least_numeric, name_of
 from betaboost.data.variables import Variable
-from betaboost.formula.parsing import require_column
 
 
 def read_outcome(y: Any, written: Variable | None, table: Table) -> tuple[np.ndarray, str]:
     """The outcome as finite floats, and what to call it in a message."""
-    name = getattr(y, "name", None) if y is not None or written is None else written.label
-    title = f"The outcome {name!r}" if isinstance(name, str) and name else "The outcome y"
+    name = name_of(y) if y is not None or written is None else written.label
+    title = f"The outcome {name!r}" if name else "The outcome y"
     if y is None:
         if written is None:
             raise ValueError(
@@ -22,7 +21,7 @@ def read_outcome(y: Any, written: Variable | None, table: Table) -> tuple[np.nda
                 'outcome in the formula, as in "score ~ age".'
             )
         for column in written.columns:
-            require_column(column, table)
+            table.require(column)
         y = written.numbers(table)
     values = _numbers(y, title, table.n_rows, warn=True)
     if not np.isfinite(values).all():
@@ -38,10 +37,14 @@ def read_outcome(y: Any, written: Variable | None, table: Table) -> tuple[np.nda
 def outcome_columns(y: Any, values: np.ndarray, written: Variable | None, table: Table) -> set[str]:
     """Columns that would leak the outcome: the formula's, or the one that `y` was taken from."""
     columns = set(written.columns if written else ())
-    name = y.columns[0] if hasattr(y, "columns") else getattr(y, "name", None)
-    in_table = isinstance(name, str) and name in table and table.is_numeric(name)
-    if in_table and np.array_equal(table.numbers(str(name)), values):
-        columns.add(str(name))
+    name = name_of(y)
+    if (
+        name
+        and name in table
+        and table.is_numeric(name)
+        and np.array_equal(table.numbers(name), values)
+    ):
+        columns.add(name)
     return columns
 
 

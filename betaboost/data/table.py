@@ -1,11 +1,13 @@
 """One view of arrays, pandas frames and polars frames: columns by name, rows by position."""
 
+import difflib
 import warnings
 from collections import Counter
 from collections.abc import Sequence
 from numbers import Number
 from typing import Any, NamedTuple
 
+import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
 from sklearn.utils import check_array
@@ -30,16 +32,26 @@ def level_label(value: Any) -> str:
     return str(int(value) if isinstance(value, float) and value.is_integer() else value)
 
 
+def fold(label: str) -> str:
+    return label.strip().casefold()
+
+
 def least_numeric(text: Sequence[Any]) -> Any:
     """The value to quote in a message: the first that does not read as a number, if any."""
     return text[np.isnan(pd.to_numeric([str(value) for value in text], errors="coerce")).argmax()]
 
 
+def is_frame(X: Any) -> bool:
+    return nw.dependencies.is_into_dataframe(X)
+
+
 def as_frame_or_array(X: Any) -> pd.DataFrame | np.ndarray:
-    if hasattr(X, "get_columns"):  # polars; its own `to_pandas` would need pyarrow.
-        X = pd.DataFrame({series.name: _from_polars(series) for series in X.get_columns()})
-    elif hasattr(X, "to_pandas"):  # As an array it would lose its names.
-        X = X.to_pandas()
+    if is_frame(X) and not isinstance(X, pd.DataFrame):
+        frame = nw.from_native(X, eager_only=True)
+        if frame.implementation.is_polars():  # Its own `to_pandas` would need pyarrow.
+            X = pd.DataFrame({series.name: _values(series) for series in frame.iter_columns()})
+        else:
+            X = frame.to_pandas()
     if isinstance(X, pd.DataFrame):
         if X.empty:
             raise ValueError(f"X has the shape {X.shape}. Pass at least one row and one column.")
@@ -51,12 +63,20 @@ def as_frame_or_array(X: Any) -> pd.DataFrame | np.ndarray:
     return check_array(X, dtype=None, ensure_all_finite=False, input_name="X")
 
 
-def _from_polars(series: Any) -> Any:
-    if type(series.dtype).__name__ == "Enum":
-        return pd.Categorical(series.to_numpy(), series.dtype.categories.to_list())
-    if type(series.dtype).__name__ == "Categorical":
+def _values(series: nw.Series[Any]) -> Any:
+    dtype = series.dtype
+    if isinstance(dtype, nw.Enum):
+        return pd.Categorical(series.to_numpy(), dtype.categories)
+    if isinstance(dtype, nw.Categorical):
         return pd.Categorical(series.to_numpy())
-    return series.to_list() if series.dtype.is_nested() else series.to_numpy()
+    return series.to_list() if dtype.is_nested() else series.to_numpy()
+
+
+def name_of(values: Any) -> str | None:
+    """The name of a series, or of a frame's only column."""
+    named = nw.from_native(values, eager_only=True, allow_series=True, pass_through=True)
+    name = named.columns[0] if isinstance(named, nw.DataFrame) else getattr(named, "name", None)
+    return name if isinstance(name, str) and name else None
 
 
 class Table:
@@ -66,10 +86,13 @@ class Table:
         """`names` replaces the input's own names."""
         data = as_frame_or_array(X)
         self.n_rows, n_columns = data.shape
-        self.has_names = self._by_label = False
+        self.has_names = self._by_label = self.has_any_name = False
+        #: What labels the rows of a result.
+        self.index = X.index if isinstance(X, pd.DataFrame) else None
         if isinstance(data, pd.DataFrame):
             own = data.columns.tolist()
             self.has_names = all(isinstance(name, str) for name in own)
+            self.has_any_name = any(isinstance(name, str) for name in own)
             self._by_label = self.has_names and names in (None, own)
             names = names or (own if self.has_names else [str(name) for name in own])
         self.names = list(names or [f"x{j}" for j in range(n_columns)])
@@ -90,6 +113,15 @@ class Table:
 
     def __contains__(self, name: object) -> bool:
         return name in self._positions
+
+    def require(self, name: str) -> None:
+        if name not in self:
+            names = {fold(own): own for own in self.names[:10_000]}
+            close = [names[match] for match in difflib.get_close_matches(fold(name), names, 1)]
+            hint = (
+                f"Did you mean {close[0]!r}?" if close else f"Its columns begin {self.names[:8]}."
+            )
+            raise ValueError(f"X has no column {name!r}. {hint} Unusual names go in backticks.")
 
     def take(self, rows: np.ndarray) -> "Table":
         return Table(self.data.take(rows, axis=0), self.names)

@@ -4,7 +4,7 @@ import re
 import warnings
 from collections.abc import Sequence
 
-from betaboost.data.table import Categories, least_numeric
+from betaboost.data.table import Categories, fold, least_numeric
 
 _FEW_LEVELS, _MANY_LEVELS = 5, 20
 _NUMBER = re.compile(r"\s*[<>≤≥=~$€£]*\s*[-+−]?[.,]?\d[\d\s.,']*(e[-+]?\d+)?\s*%?\s*", re.I)
@@ -13,10 +13,6 @@ _DATE = re.compile(
     r"|\d\d?[- ]?(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*[- ]?\d{2,4})([ T].*)?",
     re.I,
 )
-
-
-def fold(label: str) -> str:
-    return label.strip().casefold()
 
 
 def check_is_factor(name: str, column: Categories) -> None:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from betaboost.compiling import entry_point
-from betaboost.engine.learners import Block, Dense, Learners, Levels, Lines, Pieces
+from betaboost.engine.learners import Block, Dense, Learners, Levels, Lines, Pieces, varies
 
 LEVELS, PIECES, DENSE = range(3)
 LINE_RANGE = 127.0
@@ -86,26 +86,20 @@ def _pack_lines(entries: list[Lines], n_rows: int) -> tuple[np.ndarray, np.ndarr
         for start in range(0, entry.count, per_read):
             values = np.require(entry.read(slice(start, start + per_read)), np.float64, ["C", "W"])
             low, high = values.min(axis=1), values.max(axis=1)
-            _encode(values, low, high, lines[done:], wholes[done:], fractions[done:])
+            part, half_range = slice(done, done + len(values)), high / 2 - low / 2
+            lines["centre"][part] = low + half_range
+            np.divide(LINE_RANGE, half_range, out=lines["scale"][part], where=varies(low, high))
+            _encode(values, lines[part], wholes[part], fractions[part])
             done += len(values)
     return lines, wholes, fractions
 
 
 @entry_point
 def _encode(
-    values: np.ndarray,
-    low: np.ndarray,
-    high: np.ndarray,
-    lines: np.ndarray,
-    wholes: np.ndarray,
-    fractions: np.ndarray,
+    values: np.ndarray, lines: np.ndarray, wholes: np.ndarray, fractions: np.ndarray
 ) -> None:
     for j in range(len(values)):
-        half_range = high[j] / 2 - low[j] / 2
-        # A range of a few rounding errors is a constant.
-        varies = half_range > max(1e-15 * abs(high[j]), 1e-290)
-        centre, scale = low[j] + half_range, LINE_RANGE / half_range if varies else 0.0
-        squares = 0.0
+        centre, scale, squares = lines[j]["centre"], lines[j]["scale"], 0.0
         for i in range(values.shape[1]):
             scaled = (values[j, i] - centre) * scale
             whole = min(max(np.rint(scaled), -LINE_RANGE), LINE_RANGE)
@@ -113,7 +107,6 @@ def _encode(
             wholes[j, i] = np.int32(whole)
             fractions[j, i] = np.rint(fraction * (1 / FRACTION_UNIT))
             squares += fraction * fraction
-        lines[j]["centre"], lines[j]["scale"] = centre, scale
         lines[j]["fraction_norm"] = np.sqrt(squares)
 
 

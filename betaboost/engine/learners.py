@@ -6,6 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 
+def varies(low: np.ndarray, high: np.ndarray) -> np.ndarray:
+    """Whether columns with these extremes span more than rounding errors."""
+    return high / 2 - low / 2 > np.maximum(1e-14 * np.abs(high), 1e-290)
+
+
 @dataclass(frozen=True, kw_only=True)
 class Learners:
     #: Whether a fit includes a constant, as mboost's blocks do. Otherwise it is centred.

@@ -9,7 +9,8 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 
-from betaboost.estimators.parameters import check, one_of
+from betaboost.arguments import check, one_of
+from betaboost.estimators.config import Config
 from betaboost.estimators.preparation import prepare, read_data
 from betaboost.estimators.training import train
 from betaboost.families.beta import MU, PARAMETERS
@@ -50,9 +51,9 @@ class BaseBetaBoost(RegressorMixin, BaseEstimator):
             Rows of one group stay together when stopping is chosen. Under `re()` the default is
             its grouping column.
         """
-        params = self.get_params(deep=False)
-        prepared = prepare(params, read_data(params, X, y, sample_weight, groups))
-        self._model = train(type(self).__name__, params, prepared)
+        config = Config.of(self)
+        prepared = prepare(config, read_data(config, X, y, sample_weight, groups))
+        self._model = train(config, prepared)
         return self
 
     def predict(self, X: Any) -> np.ndarray:
@@ -68,11 +69,12 @@ class BaseBetaBoost(RegressorMixin, BaseEstimator):
 
     def predict_params(self, X: Any) -> pd.DataFrame:
         """`mu` (on the unit scale) and `phi`, with `p_lower` and `p_upper` if inflated."""
-        fitted = self.model_.conditional(self.model_.table(X))
+        table = self.model_.table(X)
+        fitted = self.model_.conditional(table)
         params = {"mu": fitted.mu, "phi": fitted.phi}
         if self.model_.inflated:
             params["p_lower"], _, params["p_upper"] = fitted.masses
-        return pd.DataFrame(params, _index(X), copy=False)
+        return pd.DataFrame(params, table.index, copy=False)
 
     def predict_distribution(self, X: Any) -> PredictiveDistribution:
         """Each row's predictive distribution, on the user's scale."""
@@ -89,7 +91,7 @@ class BaseBetaBoost(RegressorMixin, BaseEstimator):
         if random and parameter == "mu":
             effects = np.vstack([effects, random.effects(table)])
             labels += random.terms.labels
-        return pd.DataFrame(effects.T, _index(X), labels, copy=False)
+        return pd.DataFrame(effects.T, table.index, labels, copy=False)
 
     def coefficients(self, parameter: str = "mu") -> pd.Series:
         """The intercept and the linear and categorical coefficients, in the columns' own units.
@@ -187,7 +189,7 @@ class BaseBetaBoost(RegressorMixin, BaseEstimator):
     def _linear_mean(self) -> Predictor:
         mean, columns = self.model_.predictors[MU], set(self.model_.columns)
         for basis, values in mean.fitted:
-            names = basis.named(values)[0]
+            names = basis.coefficient_names
             unused_indicators = isinstance(basis, Linear) and not values.any()
             if not unused_indicators and not (len(names) and columns.issuperset(names)):
                 raise AttributeError(
@@ -242,7 +244,3 @@ class BaseBetaBoost(RegressorMixin, BaseEstimator):
         self.__dict__.update(vars(type(self)()) | attributes)
         if model is not None:
             self._model = model
-
-
-def _index(X: Any) -> pd.Index | None:
-    return X.index if isinstance(X, pd.DataFrame) else None

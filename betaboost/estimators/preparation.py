@@ -1,21 +1,21 @@
 """From an estimator's arguments and data to the problem that the engine solves."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy.special import logit
 
 from betaboost.data.inputs import outcome_columns, read_groups, read_outcome, read_weights
 from betaboost.data.scale import Scale
 from betaboost.data.table import Table
 from betaboost.data.variables import Variable
-from betaboost.engine.problem import Problem
-from betaboost.estimators.parameters import check_parameters, count_steps, engine_settings
+from betaboost.engine.problem import Problem, Settings
+from betaboost.estimators.config import Config
 from betaboost.families.beta import MU, PHI
 from betaboost.formula.limits import check_forced_size
 from betaboost.formula.parsing import parse
-from betaboost.formula.terms import Term, Terms, columns_of
+from betaboost.formula.terms import BOOSTED, RandomTerm, Term, columns_of, without_columns
 from betaboost.random.grouping import RandomTerms, fit_random
 from betaboost.terms.catalogue import Catalogue, build_catalogue
 
@@ -30,11 +30,11 @@ class Data:
     outcome: Variable | None
     weights: np.ndarray
     groups: np.ndarray | None  # As given, or else those of the random effects.
-    terms: tuple[Terms, Terms]
-    random_terms: list[Term]
+    terms: tuple[list[Term], list[Term]]
+    random_terms: list[RandomTerm]
 
-    def columns(self, *roles: str) -> set[str]:
-        return columns_of(self.terms[MU] + self.terms[PHI], *roles)
+    def columns(self, *kinds: type[Term]) -> set[str]:
+        return columns_of(self.terms[MU] + self.terms[PHI], *kinds)
 
 
 @dataclass(frozen=True)
@@ -48,10 +48,8 @@ class Prepared:
     problem: Problem
 
 
-def read_data(params: Mapping[str, Any], X: Any, y: Any, sample_weight: Any, groups: Any) -> Data:
-    check_parameters(params)
-    # The regressor is the model whose precision has no terms.
-    formula, phi_text = parse(params["formula"]), params.get("phi_formula", "1")
+def read_data(config: Config, X: Any, y: Any, sample_weight: Any, groups: Any) -> Data:
+    formula, phi_text = parse(config.formula), config.phi_formula
     phi_formula = parse(phi_text)
     outcome = formula.outcome or phi_formula.outcome
     if phi_formula.outcome not in (None, outcome):
@@ -65,10 +63,10 @@ def read_data(params: Mapping[str, Any], X: Any, y: Any, sample_weight: Any, gro
     mean = formula.terms(table, leaks)
     random = _random(mean)
     if phi_text is None:
-        precision = [term for term in mean if isinstance(term, str) or term.role == "candidate"]
+        precision: list[Term] = [term for term in mean if isinstance(term, BOOSTED)]
     else:
-        grouping = {name for term in random for name in term.variables[0].columns}
-        precision = [term for term in phi_formula.terms(table, leaks) if term not in grouping]
+        grouping = {name for term in random for name in term.group.columns}
+        precision = without_columns(phi_formula.terms(table, leaks), grouping)
     if _random(precision):
         raise ValueError(
             "Random effects belong to the mean. Move re() from phi_formula to formula."
@@ -76,22 +74,22 @@ def read_data(params: Mapping[str, Any], X: Any, y: Any, sample_weight: Any, gro
 
     codes = None if groups is None else read_groups(groups, table.n_rows)
     if codes is None and random:
-        codes = random[0].variables[0].categories(table).codes
+        codes = random[0].group.categories(table).codes
     weights = read_weights(sample_weight, table.n_rows)
     return Data(table, values, title, outcome, weights, codes, (mean, precision), random)
 
 
-def prepare(params: Mapping[str, Any], data: Data) -> Prepared:
+def prepare(config: Config, data: Data) -> Prepared:
     kept = np.flatnonzero(data.weights)
     table = data.table if len(kept) == data.table.n_rows else data.table.take(kept)
     weights = data.weights[kept]
-    scale = _scale(params, weights.sum())
+    scale = _scale(config, weights.sum())
     y = scale.squeeze(scale.to_unit(data.y, data.title)[kept])
     _check_variation(y, data.title)
 
     random = fit_random(data.random_terms, table, weights) if data.random_terms else None
-    balanced = params["learners"] == "balanced"
-    catalogue = build_catalogue(data.terms, table, weights, balanced, params["effects"] == "smooth")
+    balanced = config.learners == "balanced"
+    catalogue = build_catalogue(data.terms, table, weights, balanced, config.effects == "smooth")
     forced, offsets = [], np.zeros((2, len(kept)))
     for k in (MU, PHI):
         terms = catalogue.products(k, "forced")
@@ -110,27 +108,39 @@ def prepare(params: Mapping[str, Any], data: Data) -> Prepared:
         forced=(forced[MU], forced[PHI]),
         offsets=offsets,
         grouping=random.grouping(table) if random else None,
-        settings=engine_settings(params, (free[MU] or random is not None, free[PHI])),
+        settings=_settings(config, (free[MU] or random is not None, free[PHI])),
     )
     return Prepared(data, kept, table, scale, catalogue, random, problem)
 
 
-def _random(terms: Terms) -> list[Term]:
-    return [term for term in terms if isinstance(term, Term) and term.role == "random"]
+def _settings(config: Config, free_intercepts: tuple[bool, bool]) -> Settings:
+    mu, phi = config.start_mu, config.start_phi
+    mean_rate, precision_rate = np.broadcast_to(config.learning_rate, 2)
+    return Settings(
+        step=config.step,
+        rates=(float(mean_rate), float(precision_rate)),
+        cyclic=config.method == "cyclic",
+        symmetric=config.boundary == "symmetric",
+        start=(None if mu is None else logit(mu), None if phi is None else np.log(phi)),
+        free_intercepts=free_intercepts,
+        tune=config.safeguards,
+    )
 
 
-def _scale(params: Mapping[str, Any], n: float) -> Scale:
+def _random(terms: list[Term]) -> list[RandomTerm]:
+    return [term for term in terms if isinstance(term, RandomTerm)]
+
+
+def _scale(config: Config, n: float) -> Scale:
     margin = 0.0
-    if params["boundary"] == "squeeze":
+    if config.boundary == "squeeze":
         if n < 2:
             raise ValueError(
                 f'boundary="squeeze" takes the sum of the weights, {n:g}, as the sample size, and '
                 "needs at least 2. Scale sample_weight to a mean of 1."
             )
         margin = 0.5 / (n - 1)
-    return Scale(
-        float(params["bounds"][0]), float(params["bounds"][1]), count_steps(params), margin
-    )
+    return Scale(float(config.bounds[0]), float(config.bounds[1]), config.n_steps, margin)
 
 
 def _check_variation(y: np.ndarray, title: str) -> None:

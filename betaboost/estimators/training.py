@@ -2,9 +2,9 @@
 
 import math
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
@@ -15,10 +15,12 @@ from betaboost.engine.run import Run, fit_intercepts
 from betaboost.engine.state import N_GAMMAS
 from betaboost.engine.stopping import Stop, cross_validate, deselect
 from betaboost.engine.threads import count_threads
+from betaboost.estimators.config import Config
 from betaboost.estimators.preparation import Prepared
 from betaboost.families.beta import MU, PHI, PREDICTOR
 from betaboost.families.conditional import InflatedBeta
 from betaboost.families.inflation import NO_MASS
+from betaboost.formula.terms import BOOSTED, Forced
 from betaboost.model.fitted import FittedModel, RandomEffects
 from betaboost.model.paths import read_path
 from betaboost.selection.folds import make_splits
@@ -32,14 +34,14 @@ class Boosted(NamedTuple):
     stop: Stop | None
 
 
-def boost_to_stop(params: Mapping[str, Any], prepared: Prepared, progress: Progress) -> Boosted:
+def boost_to_stop(config: Config, prepared: Prepared, progress: Progress) -> Boosted:
     """The run on all rows, after any cross-validation and deselection."""
     sample, candidates = Sample.whole(prepared.problem), prepared.problem.candidates
-    threshold = None if params["deselection"] == "auto" else float(params["deselection"])
-    first = final = params["n_estimators"]
-    stop, n_jobs = None, params["n_jobs"]
+    threshold = config.threshold
+    first = final = cast(Any, config.n_estimators)
+    stop, n_jobs = None, config.n_jobs
     if isinstance(final, str):
-        full, stop = _stop(params, prepared, threshold, progress)
+        full, stop = _stop(config, prepared, threshold, progress)
         first, final, threshold = full.n_iterations, stop.n_iterations, stop.threshold
     if threshold:
         run = Run(sample, candidates, keep_fits=False, n_jobs=n_jobs).advance(first, progress)
@@ -48,14 +50,14 @@ def boost_to_stop(params: Mapping[str, Any], prepared: Prepared, progress: Progr
     return Boosted(run, threshold or 0.0, stop)
 
 
-def train(name: str, params: Mapping[str, Any], prepared: Prepared) -> FittedModel:
-    problem, data, asked = prepared.problem, prepared.data, params["n_estimators"]
-    with tqdm(desc=name, unit=" iterations", disable=not params["verbose"]) as bar:
-        run, threshold, stop = boost_to_stop(params, prepared, bar.update)
+def train(config: Config, prepared: Prepared) -> FittedModel:
+    problem, data, asked = prepared.problem, prepared.data, cast(Any, config.n_estimators)
+    with tqdm(desc=config.estimator_name, unit=" iterations", disable=not config.verbose) as bar:
+        run, threshold, stop = boost_to_stop(config, prepared, bar.update)
     risk, gammas = run.updates.risk[run.ends, 0], run.updates.free[run.ends, :N_GAMMAS]
     if risk[-1] > risk.min() + 0.01 * problem.weights.sum():
         warnings.warn(
-            f'The training risk rose: step="{params["step"]}" overshoots at this precision. '
+            f'The training risk rose: step="{config.step}" overshoots at this precision. '
             'Use step="optimal", or lower learning_rate.',
             ConvergenceWarning,
             stacklevel=3,
@@ -71,16 +73,16 @@ def train(name: str, params: Mapping[str, Any], prepared: Prepared) -> FittedMod
         eta, zeta = run.rows[PREDICTOR + MU], run.rows[PREDICTOR + PHI] + zeta_shift
         final_risk = -problem.weights @ InflatedBeta(eta, zeta, gammas[-1]).log_density(problem.y)
     null, null_risk = fit_intercepts(run.sample)
-    used, selectable = data.columns(), data.columns("candidate", "forced")
+    used, selectable = data.columns(), data.columns(*BOOSTED, Forced)
     return FittedModel(
-        estimator_name=name,
+        estimator_name=config.estimator_name,
         columns=data.table.names,
         has_names=data.table.has_names,
         required=[name for name in data.table.names if name in used],
         candidate_columns=[name for name in data.table.names if name in selectable],
         outcome=data.outcome,
         scale=prepared.scale,
-        inflated=params["boundary"] in ("inflated", "symmetric")
+        inflated=config.boundary in ("inflated", "symmetric")
         or bool(gammas[-1, :2].min() < NO_MASS),
         predictors=(read_path(prepared, run, MU), precision),
         gammas=gammas,
@@ -99,13 +101,13 @@ def train(name: str, params: Mapping[str, Any], prepared: Prepared) -> FittedMod
 
 
 def _stop(
-    params: Mapping[str, Any], prepared: Prepared, threshold: float | None, progress: Progress
+    config: Config, prepared: Prepared, threshold: float | None, progress: Progress
 ) -> tuple[Stop, Stop]:
-    data, cap = prepared.data, params["max_estimators"]
+    data, cap = prepared.data, config.max_estimators
     splits = make_splits(
-        params["cv"], data.table.data, data.y, data.groups, prepared.kept, params["random_state"]
+        config.cv, data.table.data, data.y, data.groups, prepared.kept, config.random_state
     )
-    terms, n_threads = prepared.catalogue.terms, count_threads(params["n_jobs"])
+    terms, n_threads = prepared.catalogue.terms, count_threads(config.n_jobs)
     full, chosen = cross_validate(
         prepared.problem, splits, terms, threshold, cap, n_threads, progress
     )

@@ -7,7 +7,7 @@ from typing import Any
 
 from betaboost.data.variables import FUNCTIONS, Tree, Variable
 from betaboost.formula.limits import MAX_CALL_LENGTH, MAX_DEGREE, MAX_KNOTS, MAX_NESTING
-from betaboost.formula.terms import SmoothOptions, Term
+from betaboost.formula.terms import Candidate, Offset, RandomTerm, SplineTerm, Written
 
 _OPERATORS = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.Pow: "**"}
 _WORDS = re.compile(
@@ -20,7 +20,7 @@ _ALLOWED = (
 )
 
 
-def read_call(text: str) -> Term:
+def read_call(text: str) -> Written:
     if len(text) > MAX_CALL_LENGTH:
         raise ValueError(
             f"The term {text[:40]}... is longer than the limit of {MAX_CALL_LENGTH:,} characters. "
@@ -54,10 +54,10 @@ class _Call:
     def error(self, cause: str) -> ValueError:
         return ValueError(f"Cannot use {self.text} in a formula: {cause}")
 
-    def term(self) -> Term:
+    def term(self) -> Written:
         root, function = self.root, _function(self.root)
         if function not in ("s", "re", "offset"):
-            return Term(self.text, (self.variable(root, self.text),))
+            return Candidate(self.text, (self.variable(root, self.text),))
         assert isinstance(root, ast.Call)
         most = 1 if function == "offset" else 2
         if not 1 <= len(root.args) <= most or (root.keywords and function != "s"):
@@ -66,8 +66,8 @@ class _Call:
         if any(variable.categorical for variable in variables[function == "re" :]):
             raise self.error("C() stands where a number is needed.")
         if function == "s":
-            return Term(self.text, variables, smooth=self.options(root))
-        return Term(self.text, variables, "random" if function == "re" else "offset")
+            return SplineTerm(self.text, variables, **self.options(root))
+        return (RandomTerm if function == "re" else Offset)(self.text, variables)
 
     def variable(self, node: ast.expr, label: str | None = None) -> Variable:
         label = label or re.sub(r"\b_\d+\b", lambda m: self.names.get(m[0], ""), ast.unparse(node))
@@ -106,7 +106,7 @@ class _Call:
                 return (_function(node), self.tree(self.argument(node), depth + 1))
         raise self.error(f"part of it is not allowed there. {_ALLOWED}")
 
-    def options(self, call: ast.Call) -> SmoothOptions:
+    def options(self, call: ast.Call) -> dict[str, Any]:
         given: dict[str, Any] = {}
         for keyword in call.keywords:
             name = keyword.arg or "**"
@@ -124,7 +124,7 @@ class _Call:
                 raise self.error(f"{name} must be {expected}.")
         if len(call.args) + ("cyclic" in given) + ("monotone" in given) > 2:
             raise self.error("choose one of a second column, cyclic and monotone.")
-        return SmoothOptions(**given)
+        return given
 
 
 def _function(node: ast.expr) -> str | None:

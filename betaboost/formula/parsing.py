@@ -1,15 +1,12 @@
 """Formula text to terms. formulaic builds the syntax tree; its meaning is worked out here."""
 
-import difflib
 import re
 from collections.abc import Collection, Mapping
-from dataclasses import replace
 from functools import lru_cache, reduce
-from itertools import accumulate
+from itertools import accumulate, groupby
 from typing import Any, NamedTuple
 
 from betaboost.data.table import Table
-from betaboost.data.text import fold
 from betaboost.data.variables import Variable
 from betaboost.formula.calls import read_call
 from betaboost.formula.limits import (
@@ -18,9 +15,18 @@ from betaboost.formula.limits import (
     MAX_NESTING,
     MAX_TERMS,
 )
-from betaboost.formula.terms import Term, Terms
+from betaboost.formula.terms import (
+    Candidate,
+    Columns,
+    Forced,
+    Offset,
+    RandomTerm,
+    SplineTerm,
+    Term,
+    Written,
+)
 
-_Set = dict[Any, Term | str]  # Terms by what identifies them, in order.
+_Set = dict[Any, Term]  # Terms by what identifies them, in order. A run of columns has only one.
 _Columns = Mapping[str, bool]  # Whether `.` stands for each.
 
 
@@ -28,34 +34,28 @@ class Formula(NamedTuple):
     outcome: Variable | None
     right: Any  # formulaic's tree; `None` stands for every column.
 
-    def terms(self, table: Table, outcomes: Collection[str]) -> Terms:
+    def terms(self, table: Table, outcomes: Collection[str]) -> list[Term]:
         """The terms for this table, whose columns `outcomes` are never predictors."""
         if self.right is None:
-            return [name for name in table.names if name not in outcomes]
+            return [Columns(tuple(name for name in table.names if name not in outcomes))]
         columns = {name: name not in outcomes for name in table.names}
-        terms = list(_expand(self.right, columns, 0).values())
-        written = [term for term in terms if isinstance(term, Term)]
+        terms = _expand(self.right, columns, 0).values()
+        written = [term for term in terms if isinstance(term, Written)]
         for term in written:
             for name in term.columns:
                 if name in outcomes:
                     raise ValueError(f"{name!r} is the outcome. Remove the term {term.label}.")
-                require_column(name, table)
+                table.require(name)
         # `.` leaves out a column that is written in another form, and forcing ends candidacy.
         covered = {name for term in written for name in _covered(term)}
-        forced = {frozenset(t.variables) for t in written if t.role == "forced"}
-        return [
-            term
-            for term in terms
-            if (term not in covered if isinstance(term, str) else not _is_forced(term, forced))
-        ]
-
-
-def require_column(name: str, table: Table) -> None:
-    if name not in table:
-        names = {fold(own): own for own in table.names[:10_000]}
-        close = [names[match] for match in difflib.get_close_matches(fold(name), names, 1)]
-        hint = f"Did you mean {close[0]!r}?" if close else f"Its columns begin {table.names[:8]}."
-        raise ValueError(f"X has no column {name!r}. {hint} Unusual names go in backticks.")
+        forced = {frozenset(term.variables) for term in written if isinstance(term, Forced)}
+        kept = list[Term]()
+        for kind, run in groupby(terms, type):
+            if kind is Columns:
+                kept.append(Columns(tuple(c for t in run for c in t.columns if c not in covered)))
+            else:
+                kept += [t for t in run if not _is_forced(t, forced)]
+        return kept
 
 
 @lru_cache(maxsize=32)
@@ -80,7 +80,7 @@ def parse(text: str | None) -> Formula:
     if len(root.args) == 1:
         return Formula(None, root.args[0])
     left = list(_expand(root.args[0], {}, 0).values())
-    if len(left) != 1 or not isinstance(left[0], Term) or not _is_variable(left[0]):
+    if len(left) != 1 or not isinstance(left[0], Candidate) or len(left[0].variables) > 1:
         raise _unreadable(text, "Its left side must be one outcome.")
     return Formula(left[0].variables[0], root.args[1])
 
@@ -124,7 +124,7 @@ def _expand(node: Any, columns: _Columns, depth: int) -> _Set:
         change = _expand(summand, columns, depth + 1)
         if sign == "+":
             # A column that is written out keeps its form, wherever the `.` stands.
-            terms |= {k: t for k, t in change.items() if not isinstance(terms.get(k), Term)}
+            terms |= {k: t for k, t in change.items() if not isinstance(terms.get(k), Written)}
         elif getattr(summand, "token", None) == "1" and not change:
             raise ValueError("The model always has an intercept. Remove the - 1 from the formula.")
         else:
@@ -132,7 +132,7 @@ def _expand(node: Any, columns: _Columns, depth: int) -> _Set:
                 # A misspelt `- x` would silently leave x in the model.
                 if terms.pop(key, None) is None and key not in columns:
                     raise ValueError(
-                        f"The formula has no term {_as_term(term).label!r} to remove. Check the "
+                        f"The formula has no term {_written(term).label!r} to remove. Check the "
                         "spelling; a column of . is removed by its name alone."
                     )
     return terms
@@ -141,7 +141,7 @@ def _expand(node: Any, columns: _Columns, depth: int) -> _Set:
 def _expand_factor(node: Any, columns: _Columns, depth: int) -> _Set:
     symbol = _symbol(node)
     if symbol == "." or (symbol is None and node.token == "." and node.kind.value != "name"):
-        return {name: name for name, is_predictor in columns.items() if is_predictor}
+        return {name: Columns((name,)) for name, is_predictor in columns.items() if is_predictor}
     if symbol is None:
         return {_key(term): term for term in _read_token(node, columns, depth)}
     if symbol not in (":", "*", "/", "**", "^"):
@@ -168,10 +168,10 @@ def _expand_factor(node: Any, columns: _Columns, depth: int) -> _Set:
     return ({} if symbol == ":" else left | right) | _cross(left, right)
 
 
-def _read_token(token: Any, columns: _Columns, depth: int) -> list[Term]:
+def _read_token(token: Any, columns: _Columns, depth: int) -> list[Written]:
     text, kind = token.token, token.kind.value
     if kind == "name":
-        return [Term.of_column(text)]
+        return [Candidate.of_column(text)]
     if kind == "value" and text == "1":
         return []
     if kind != "python":
@@ -184,13 +184,13 @@ def _read_token(token: Any, columns: _Columns, depth: int) -> list[Term]:
     inner = parse(text.removeprefix("forced"))
     if inner.outcome:
         raise _unreadable(text, "Only terms can be forced.")
-    terms = [_as_term(term) for term in _expand(inner.right, columns, depth + 1).values()]
-    if not all(term.role == "candidate" and not term.smooth for term in terms):
+    terms = [_written(term) for term in _expand(inner.right, columns, depth + 1).values()]
+    if not all(isinstance(term, Candidate) for term in terms):
         raise ValueError(
             f"Cannot use {text}: only linear terms, factors and their interactions can be forced. "
             "For a forced curve, write forced(x + I(x**2))."
         )
-    return [replace(term, role="forced", label=f"forced({term.label})") for term in terms]
+    return [Forced(f"forced({term.label})", term.variables) for term in terms]
 
 
 def _cross(left: _Set, right: _Set) -> _Set:
@@ -200,9 +200,9 @@ def _cross(left: _Set, right: _Set) -> _Set:
             "Write out the interactions that matter."
         )
     products: _Set = {}
-    for a in map(_as_term, left.values()):
-        for b in map(_as_term, right.values()):
-            if any(term.smooth or term.role != "candidate" for term in (a, b)):
+    for a in map(_written, left.values()):
+        for b in map(_written, right.values()):
+            if not (isinstance(a, Candidate) and isinstance(b, Candidate)):
                 raise ValueError(
                     f"Cannot multiply {a.label} by {b.label}. Write s(x, by=g) or s(x, z) for "
                     "splines, forced(a:b) for forced terms, and re(group, x) for random slopes."
@@ -213,35 +213,35 @@ def _cross(left: _Set, right: _Set) -> _Set:
                     f"An interaction is past the limit of {MAX_INTERACTION_ORDER} variables. "
                     "Compute the product as a column instead."
                 )
-            term = Term(":".join(v.label for v in variables), variables)
+            term = Candidate(":".join(v.label for v in variables), variables)
             products.setdefault(_key(term), term)
     return products
 
 
-def _as_term(term: Term | str) -> Term:
-    return Term.of_column(term) if isinstance(term, str) else term
+def _written(term: Term) -> Written:
+    return Candidate.of_column(term.columns[0]) if isinstance(term, Columns) else term
 
 
-def _key(term: Term) -> Any:
+def _key(term: Written) -> Any:
     """a:b and b:a are one term, and so are x and the x of `.`."""
-    if term.smooth or term.role == "random":
-        return term
-    return term.plain_column or (term.role, frozenset(term.variables))
-
-
-def _is_variable(term: Term) -> bool:
-    return len(term.variables) == 1 and term.role == "candidate" and not term.smooth
+    match term:
+        case Candidate(plain_column=str(name)):
+            return name
+        case SplineTerm() | RandomTerm():
+            return term
+    return type(term), frozenset(term.variables)
 
 
 def _is_forced(term: Term, forced: set[frozenset[Variable]]) -> bool:
-    return term.role == "candidate" and not term.smooth and frozenset(term.variables) in forced
+    return isinstance(term, Candidate) and frozenset(term.variables) in forced
 
 
-def _covered(term: Term) -> list[str]:
-    if term.role == "offset":
-        return list(term.columns)
-    if term.role == "random":
-        return list(term.variables[0].columns)
-    if term.smooth or len(term.variables) == 1:
-        return [v.tree for v in term.variables if isinstance(v.tree, str)]
-    return []
+def _covered(term: Written) -> Collection[str]:
+    match term:
+        case Offset():
+            return term.columns
+        case RandomTerm():
+            return term.group.columns
+        case SplineTerm() | Written(variables=[_]):
+            return [v.tree for v in term.variables if isinstance(v.tree, str)]
+    return ()

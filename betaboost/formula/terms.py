@@ -1,13 +1,69 @@
-"""What a formula asks for, before any data is seen."""
+"""What a formula asks for, before any data is seen: one class per kind of term."""
 
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
-from typing import Literal
 
 from betaboost.data.variables import Variable
 
 
 @dataclass(frozen=True)
-class SmoothOptions:
+class Columns:
+    """A run of columns that entered through `.` or `formula=None`. There may be very many."""
+
+    columns: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Written:
+    """A term that the formula spells out."""
+
+    label: str = field(compare=False)
+    variables: tuple[Variable, ...]
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(name for v in self.variables for name in v.columns))
+
+
+class Candidate(Written):
+    """A line, a factor, or a product of those, which boosting may select."""
+
+    @classmethod
+    def of_column(cls, name: str) -> "Candidate":
+        return cls(name, (Variable(name, name),))
+
+    @property
+    def plain_column(self) -> str | None:
+        """The column's name, if the term is that column and nothing more."""
+        first, *others = self.variables
+        is_plain = isinstance(first.tree, str) and not others and not first.categorical
+        return first.columns[0] if is_plain else None
+
+
+class Forced(Written):
+    """Like a candidate, but always in the model and never shrunk."""
+
+
+class Offset(Written):
+    """One variable, added to the predictor as it is."""
+
+
+class RandomTerm(Written):
+    """A grouping, and the variable of a slope if it is not an intercept."""
+
+    @property
+    def group(self) -> Variable:
+        return self.variables[0]
+
+    @property
+    def slope(self) -> Variable | None:
+        return self.variables[1] if len(self.variables) > 1 else None
+
+
+@dataclass(frozen=True)
+class SplineTerm(Written):
+    """A curve in one variable or a surface in two, with the options of `s()`."""
+
     by: Variable | None = None
     df: float | None = None
     knots: int | None = None
@@ -16,46 +72,24 @@ class SmoothOptions:
     cyclic: tuple[float, float] | None = None
     monotone: str | None = None
 
-
-@dataclass(frozen=True)
-class Term:
-    """A product of variables; under `smooth` a spline of them; as "random" a group and a slope."""
-
-    label: str = field(compare=False)
-    variables: tuple[Variable, ...]
-    role: Literal["candidate", "forced", "offset", "random"] = "candidate"
-    smooth: SmoothOptions | None = None
-
-    @classmethod
-    def of_column(cls, name: str) -> "Term":
-        return cls(name, (Variable(name, name),))
-
     @property
     def columns(self) -> tuple[str, ...]:
-        by = (self.smooth.by,) if self.smooth and self.smooth.by else ()
-        return tuple(dict.fromkeys(name for v in self.variables + by for name in v.columns))
-
-    @property
-    def plain_column(self) -> str | None:
-        """The column's name, if the term is that column and nothing more."""
-        first = self.variables[0]
-        alone = len(self.variables) == 1 and self.role == "candidate" and not self.smooth
-        return (
-            first.tree if alone and isinstance(first.tree, str) and not first.categorical else None
-        )
+        return tuple(dict.fromkeys(super().columns + (self.by.columns if self.by else ())))
 
 
-#: A bare name is a column that entered through `.` or `formula=None`. There may be very many.
-Terms = list[Term | str]
+Term = Columns | Written
+#: The kinds that boosting selects among.
+BOOSTED = (Columns, Candidate, SplineTerm)
 
 
-def columns_of(terms: Terms, *roles: str) -> set[str]:
-    """The columns that terms of these roles read; of every role if none is named."""
-    columns, with_bare = set[str](), not roles or "candidate" in roles
-    for term in terms:
-        if isinstance(term, str):
-            if with_bare:
-                columns.add(term)
-        elif not roles or term.role in roles:
-            columns.update(term.columns)
-    return columns
+def columns_of(terms: Iterable[Term], *kinds: type[Term]) -> set[str]:
+    """The columns that terms of these kinds read; of every kind if none is named."""
+    return set[str]().union(*(t.columns for t in terms if not kinds or isinstance(t, kinds)))
+
+
+def without_columns(terms: Iterable[Term], names: Collection[str]) -> list[Term]:
+    """The terms, with `.` no longer standing for these columns."""
+    return [
+        Columns(tuple(c for c in t.columns if c not in names)) if isinstance(t, Columns) else t
+        for t in terms
+    ]

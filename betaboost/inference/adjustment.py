@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from betaboost.data.table import Table
+from betaboost.engine.learners import varies
 from betaboost.families.beta import INFO, MU, PHI, SCORE
 from betaboost.families.conditional import InflatedBeta
 from betaboost.model.fitted import FittedModel, RandomEffects
@@ -78,8 +79,8 @@ def forced_corrections(model: FittedModel, k: int, observed: Observed) -> pd.Ser
 
 def standardise(columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The columns with a mean of 0 and a variance of 1, and their scales. Constants become 0."""
-    varies = np.ptp(columns, axis=1) > 1e-13 * np.abs(columns).max(axis=1)
-    scales = np.where(varies, columns.std(axis=1), np.inf)
+    varying = varies(columns.min(axis=1), columns.max(axis=1))
+    scales = np.where(varying, columns.std(axis=1), np.inf)
     return (columns - columns.mean(axis=1, keepdims=True)) / scales[:, None], scales
 
 

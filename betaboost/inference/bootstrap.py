@@ -8,19 +8,21 @@ import pandas as pd
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
+from betaboost.arguments import check, count_from, is_count
 from betaboost.data.inputs import read_groups, read_outcome, read_weights
-from betaboost.data.table import Table, as_frame_or_array, level_label
+from betaboost.data.table import Table, as_frame_or_array, level_label, name_of
 from betaboost.estimators.base import BaseBetaBoost
-from betaboost.estimators.parameters import check, count_from, is_count
+from betaboost.estimators.config import Config
 from betaboost.estimators.preparation import read_data
 from betaboost.estimators.wrappers import unwrap
 from betaboost.families.beta import MU, PHI
 from betaboost.formula.parsing import parse
 from betaboost.inference.adjustment import forced_corrections
 from betaboost.inference.bootstrap_result import BootstrapResult, Resample, draw_counts, levels_of
-from betaboost.inference.resampling import draw_seeds, run_resamples, settled_data, units_of
+from betaboost.inference.resampling import draw_seeds, run_resamples, settled_data
 from betaboost.model.fitted import FittedModel
 from betaboost.model.scoring import Observed, maddala_r2, observe
+from betaboost.selection.folds import units_of
 
 
 def bootstrap_selection(
@@ -62,16 +64,16 @@ def bootstrap_selection(
     if isinstance(estimator, Pipeline) and len(estimator) > 1:
         steps = estimator[:-1]
     X = as_frame_or_array(X)
-    params, table = final.get_params(), Table(X)
+    config, table = Config.of(final), Table(X)
     values = read_outcome(y, parse(final.formula).outcome, table)[0]
-    y = pd.Series(values, name=getattr(y, "name", None))
+    y = pd.Series(values, name=name_of(y))
     weights = read_weights(sample_weight, len(y))
     groups = None if groups is None else read_groups(groups, len(y))
 
     # The fit to all rows reports bad input once, and is the estimate that the bands surround.
     features = X if steps is None else _transform(clone(steps).fit(X, values), X, final)
     whole = clone(final).fit(features, y, weights, groups)
-    data = read_data(params, features, y, weights, groups)
+    data = read_data(config, features, y, weights, groups)
     if steps is None:
         X = settled_data(data.table, whole.model_.required)
     units, seeds = units_of(data.groups, len(y)), draw_seeds(random_state, n_resamples)
@@ -121,7 +123,7 @@ def _resample(
         else:
             rows, multiples = rows.repeat(counts[rows]), np.ones(1, int)
             training = _separate_copies(Table(X), rows, patient)
-        estimator.set_params(cv=_inner_splits(template.get_params()["cv"], X, y, rows, units))
+        estimator.set_params(cv=_inner_splits(Config.of(template).cv, X, y, rows, units))
         in_bag = (training, y.take(rows), weights[rows] * multiples)
         model = estimator.fit(*in_bag, units[rows]).model_
         observed = _observe_quietly(model, *in_bag)
@@ -154,8 +156,8 @@ def _observe_quietly(model: FittedModel, X: Any, y: pd.Series, weights: np.ndarr
 
 def _transform(steps: Pipeline, X: Any, final: BaseBetaBoost) -> Any:
     """With the steps' output names, for selection moves columns; unless a formula needs x0, x1."""
-    features, params = as_frame_or_array(steps.transform(X)), final.get_params()
-    written = {params["formula"], params.get("phi_formula")} - {None, ".", "1"}
+    features, config = as_frame_or_array(steps.transform(X)), Config.of(final)
+    written = {config.formula, config.phi_formula} - {None, ".", "1"}
     named = all(hasattr(step, "get_feature_names_out") for step in steps if step != "passthrough")
     if isinstance(features, np.ndarray) and named and not written:
         return pd.DataFrame(features, columns=steps.get_feature_names_out(), copy=False)

@@ -7,13 +7,14 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from betaboost.arguments import LEVEL, check
 from betaboost.data.table import Table
 from betaboost.estimators.base import BaseBetaBoost, parameter_index
-from betaboost.estimators.parameters import check, is_number
 from betaboost.families.beta import PARAMETERS
 from betaboost.inference.effects import EffectGrid, factors_of
 from betaboost.model.predictor import Predictor
 from betaboost.report import Report, make_report
+from betaboost.terms.keys import name
 
 _MOST_COLUMNS_SHOWN = 60
 
@@ -130,10 +131,10 @@ class BootstrapResult:
         ]
         moved = estimate.index.intersection(list({name for draw in draws for name in draw.index}))
         values = np.array([draw.reindex(moved, fill_value=0.0) for draw in draws])
-        levels = levels_of(self.estimator.model_.predictors)
+        predictor = self.estimator.model_.predictors[k]
         for row, resample in zip(values, self._resamples, strict=True):
-            for factor, lost in resample.lost_levels.items():
-                row[_undefined(moved, factor, levels[factor], lost)] = np.nan
+            if resample.lost_levels:
+                row[moved.isin(_undefined(predictor, resample.lost_levels))] = np.nan
         ends = pd.DataFrame(_percentiles(values, level).T, moved, ["lower", "upper"])
         ends = ends.reindex(estimate.index, fill_value=0.0)
         return pd.concat([estimate.rename("estimate"), ends], axis=1)
@@ -161,16 +162,19 @@ class BootstrapResult:
 
 def _percentiles(draws: np.ndarray, level: float) -> np.ndarray:
     """At rank (draws + 1) × tail; with NumPy's default, 100 draws would give 93% for 95%."""
-    check("level", level, (lambda v: is_number(v) and 0 < v < 1, "between 0 and 1, such as 0.95"))
+    check("level", level, LEVEL)
     known, ends = ~np.isnan(draws).all(axis=0), np.full((2, draws.shape[1]), np.nan)
     tails = [(1 - level) / 2, (1 + level) / 2]
     ends[:, known] = np.nanquantile(draws[:, known], tails, axis=0, method="weibull")
     return ends
 
 
-def _undefined(names: pd.Index, factor: str, levels: tuple[str, ...], lost: set[str]) -> list[bool]:
+def _undefined(predictor: Predictor, lost: dict[str, set[str]]) -> list[str]:
     """Coefficients of levels that were not drawn, and all that refer to a lost first level."""
-    gone = levels if levels[0] in lost else lost
-    marks = [f":{factor}[{coding}{level}]:" for level in gone for coding in ("T.", "")]
-    marks += [":Intercept:"] * (levels[0] in lost)
-    return [any(mark in f":{name}:" for mark in marks) for name in names]
+    names = []
+    for key in (key for basis in predictor.bases for key in basis.keys):
+        if any({c.level, c.reference} & lost.get(c.variable, set()) for c in key):
+            names.append(name(key))
+        if any(c.reference in lost.get(c.variable, ()) for c in key):
+            names.append("Intercept")
+    return names

@@ -3,7 +3,7 @@
 import bisect
 import math
 
-from betaboost.estimators.parameters import check, is_count, is_number
+from betaboost.arguments import Rule, check, is_count, is_number
 
 
 def error_bound(q: int, cutoff: float, p: int, n_pairs: int, assumption: str) -> float:
@@ -27,11 +27,17 @@ def solve_error_bound(
     if not p:
         raise ValueError("The formula has no candidate columns for this parameter. Add some.")
     if q is not None:
-        check("q", q, (lambda v: is_count(v, 1) and v <= p, f"from 1 to the {p} candidate columns"))
+        check(
+            "q",
+            q,
+            Rule(lambda v: is_count(v, 1) and v <= p, f"from 1 to the {p} candidate columns"),
+        )
     if cutoff is not None:
-        check("cutoff", cutoff, (lambda v: is_number(v) and 0.5 < v <= 1, "above 0.5, at most 1"))
+        check(
+            "cutoff", cutoff, Rule(lambda v: is_number(v) and 0.5 < v <= 1, "above 0.5, at most 1")
+        )
     if pfer is not None:
-        check("pfer", pfer, (lambda v: is_number(v) and v > 0, "a positive number, such as 1"))
+        check("pfer", pfer, Rule(lambda v: is_number(v) and v > 0, "a positive number, such as 1"))
     limit = (pfer or math.inf) * (1 + 1e-12)
 
     def bound(size: int, rate: float) -> float:

@@ -12,17 +12,18 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_random_state
 
+from betaboost.arguments import Rule, check, count_from
 from betaboost.data.table import Table
 from betaboost.estimators.base import BaseBetaBoost, parameter_index
-from betaboost.estimators.parameters import check, count_from
+from betaboost.estimators.config import Config
 from betaboost.estimators.preparation import prepare, read_data
 from betaboost.estimators.training import train
 from betaboost.families.beta import MU, PHI
-from betaboost.formula.terms import Term, Terms
+from betaboost.formula.terms import Candidate, Forced, SplineTerm, Term, without_columns
 from betaboost.inference.adjustment import clear, standardise
 from betaboost.inference.effects import same_label, term_columns
-from betaboost.inference.resampling import units_of
 from betaboost.model.scoring import observe
+from betaboost.selection.folds import units_of
 from betaboost.terms.basis import Basis
 
 _TESTED_BENDS = 3
@@ -79,26 +80,30 @@ def permutation_test(
         Seeds the permutations.
     """
     ours = "a BetaBoostRegressor or BetaBoostLSS; apply a pipeline's other steps first"
-    check("estimator", estimator, (lambda v: isinstance(v, BaseBetaBoost), ours))
+    check("estimator", estimator, Rule(lambda v: isinstance(v, BaseBetaBoost), ours))
     check("n_permutations", n_permutations, count_from(1))
-    params, rng = estimator.get_params(), check_random_state(random_state)
-    data = read_data(params, X, y, None, groups)
+    config, rng = Config.of(estimator), check_random_state(random_state)
+    data = read_data(config, X, y, None, groups)
     sides = [MU, PHI] if parameter is None else [parameter_index(parameter)]
-    bases = prepare(params, data).catalogue.bases
+    bases = prepare(config, data).catalogue.bases
     columns = term_columns([basis for k in sides for basis in bases[k]], term)
 
     def is_tested(label: str, sources: tuple[str, ...]) -> bool:
         return same_label(label, term) or (len(columns) == 1 and sources == columns)
 
-    def others(k: int) -> Terms:
-        described = ((t, Term.of_column(t) if isinstance(t, str) else t) for t in data.terms[k])
+    def others(k: int) -> list[Term]:
+        if k not in sides:
+            return data.terms[k]
         return [
-            t for t, d in described
-            if k not in sides or d.role in ("offset", "random") or not is_tested(d.label, d.columns)
-        ]  # fmt: skip
+            t
+            for t in without_columns(data.terms[k], columns if len(columns) == 1 else ())
+            if not (
+                isinstance(t, Candidate | Forced | SplineTerm) and is_tested(t.label, t.columns)
+            )
+        ]
 
-    null = prepare(params, replace(data, terms=(others(MU), others(PHI))))
-    model = train(type(estimator).__name__, params, null)
+    null = prepare(config, replace(data, terms=(others(MU), others(PHI))))
+    model = train(config, null)
     tested = {k: _tested_columns(bases[k], data.table, is_tested) for k in sides}
     rows = observe(model, data.table.data, data.y)
     parts = [clear(tested[k], model, k, rows) for k in sides if len(tested[k])]

@@ -21,11 +21,6 @@ def draw_seeds(random_state: Any, count: int) -> list[int]:
     return check_random_state(random_state).randint(2**31 - 1, size=count).tolist()
 
 
-def units_of(groups: np.ndarray | None, n_rows: int) -> np.ndarray:
-    """For each row, the number of what is resampled: its group, or the row itself."""
-    return np.arange(n_rows) if groups is None else np.unique(groups, return_inverse=True)[1]
-
-
 def settled_data(table: Table, columns: Sequence[str]) -> pd.DataFrame | np.ndarray:
     """The table with its text as categories, so that no subset is judged anew as ambiguous."""
     if isinstance(table.data, np.ndarray):

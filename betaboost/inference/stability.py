@@ -1,6 +1,5 @@
 """Stability selection with complementary pairs (Shah and Samworth 2013)."""
 
-from collections.abc import Mapping
 from typing import Any, Self
 
 import numpy as np
@@ -10,17 +9,18 @@ from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from betaboost.data.table import Table
+from betaboost.arguments import Rule, check, count_from, one_of
+from betaboost.data.table import Table, is_frame, name_of
 from betaboost.engine.problem import Sample
 from betaboost.engine.run import Run
 from betaboost.estimators.base import BaseBetaBoost
-from betaboost.estimators.parameters import check, count_from, one_of
+from betaboost.estimators.config import Config
 from betaboost.estimators.preparation import Data, prepare, read_data
 from betaboost.families.beta import MU, PARAMETERS, PHI
-from betaboost.formula.parsing import require_column
-from betaboost.formula.terms import columns_of
+from betaboost.formula.terms import BOOSTED, Forced, columns_of
 from betaboost.inference.error_bounds import solve_error_bound
-from betaboost.inference.resampling import draw_seeds, run_resamples, settled_data, units_of
+from betaboost.inference.resampling import draw_seeds, run_resamples, settled_data
+from betaboost.selection.folds import units_of
 
 _STRETCH = 20  # Iterations between looks at how many columns have entered.
 
@@ -89,24 +89,24 @@ class StabilitySelector(MetaEstimatorMixin, SelectorMixin, BaseEstimator):
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None) -> Self:
         """Select columns. Groups stay in one half. Forced columns are always kept."""
         ours = "a BetaBoostRegressor or BetaBoostLSS; put other steps before the selector"
-        check("estimator", self.estimator, (lambda v: isinstance(v, BaseBetaBoost), ours))
+        check("estimator", self.estimator, Rule(lambda v: isinstance(v, BaseBetaBoost), ours))
         check("parameter", self.parameter, one_of("both", *PARAMETERS))
         check("assumption", self.assumption, one_of("unimodal", "none"))
         check("n_pairs", self.n_pairs, count_from(2))
-        params = self.estimator.get_params()
-        data = read_data(params, X, y, sample_weight, groups)
-        prepare(params, data)  # Reports bad input once, for the whole table.
+        config = Config.of(self.estimator)
+        data = read_data(config, X, y, sample_weight, groups)
+        prepare(config, data)  # Reports bad input once, for the whole table.
 
         counted = {"both": [MU, PHI], "mu": [MU], "phi": [PHI]}[self.parameter]
-        forced = data.columns("forced")
-        candidates = columns_of([t for k in counted for t in data.terms[k]], "candidate") - forced
+        forced = data.columns(Forced)
+        candidates = columns_of([t for k in counted for t in data.terms[k]], *BOOSTED) - forced
         q, cutoff, pfer = solve_error_bound(
             self.q, self.cutoff, self.pfer, len(candidates), self.n_pairs, self.assumption
         )
         table, units = data.table, units_of(data.groups, len(data.y))
         used = data.columns()
-        outcome = pd.Series(data.y, name=getattr(y, "name", None))
-        shared = (params, settled_data(table, list(used)), outcome, data.weights, units, counted, q)
+        outcome = pd.Series(data.y, name=name_of(y))
+        shared = (config, settled_data(table, list(used)), outcome, data.weights, units, counted, q)
         seeds, title = draw_seeds(self.random_state, self.n_pairs), "Stability selection"
         pairs = run_resamples(_pair, seeds, shared, self.n_jobs, title if self.verbose else None)
 
@@ -131,10 +131,10 @@ class StabilitySelector(MetaEstimatorMixin, SelectorMixin, BaseEstimator):
     def transform(self, X: Any) -> Any:
         """The selected columns. A frame stays a frame, so that factors keep their dtypes."""
         check_is_fitted(self)
-        if hasattr(X, "columns") and hasattr(self, "feature_names_in_"):
+        if is_frame(X) and hasattr(self, "feature_names_in_"):
             table, names = Table(X), self.get_feature_names_out()
             for name in names:
-                require_column(name, table)
+                table.require(name)
             return table.data[names]
         return super().transform(X)
 
@@ -151,7 +151,7 @@ def _rates(sets: list[set[str]], names: list[str]) -> pd.Series:
 
 def _pair(
     seed: int,
-    params: Mapping[str, Any],
+    config: Config,
     X: Any,
     y: pd.Series,
     weights: np.ndarray,
@@ -161,19 +161,17 @@ def _pair(
 ) -> list[list[set[str]]]:
     order = np.random.default_rng(seed).permutation(units.max() + 1)
     halves = (np.flatnonzero(order[units] // (len(order) // 2) == half) for half in (0, 1))
-    datas = (read_data(params, X.take(r, axis=0), y.take(r), weights[r], None) for r in halves)
-    return [_first_columns(params, data, counted, q) for data in datas]
+    datas = (read_data(config, X.take(r, axis=0), y.take(r), weights[r], None) for r in halves)
+    return [_first_columns(config, data, counted, q) for data in datas]
 
 
-def _first_columns(
-    params: Mapping[str, Any], data: Data, counted: list[int], q: int
-) -> list[set[str]]:
+def _first_columns(config: Config, data: Data, counted: list[int], q: int) -> list[set[str]]:
     """Each parameter's columns, up to the last update that keeps the counted ones within q."""
-    prepared = prepare(params, data)
-    forced = data.columns("forced")
+    prepared = prepare(config, data)
+    forced = data.columns(Forced)
     run = Run(Sample.whole(prepared.problem), prepared.problem.candidates, keep_fits=False)
     selected, entered, seen = [set[str](), set[str]()], set[str](), 1
-    while run.n_iterations < params["max_estimators"]:
+    while run.n_iterations < config.max_estimators:
         updates = run.advance(_STRETCH + run.n_iterations // 4).updates
         for k, learner in zip(updates.parameters[seen:], updates.learners[seen:], strict=True):
             basis, term = prepared.catalogue.term_of(learner) if learner >= 0 else (None, 0)

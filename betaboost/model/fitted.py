@@ -7,13 +7,12 @@ from typing import Any
 import numpy as np
 
 from betaboost.data.scale import Scale
-from betaboost.data.table import Table
+from betaboost.data.table import Table, is_frame
 from betaboost.data.variables import Variable
 from betaboost.families.beta import MU, PHI
 from betaboost.families.conditional import InflatedBeta
 from betaboost.families.distribution import PredictiveDistribution
 from betaboost.families.inflation import LOWER, NO_MASS, UPPER
-from betaboost.formula.parsing import require_column
 from betaboost.model.predictor import Predictor
 from betaboost.random.grouping import RandomTerms
 
@@ -65,21 +64,20 @@ class FittedModel:
 
     def table(self, X: Any) -> Table:
         """New data, matched by name where names can decide, and otherwise by position."""
-        is_frame = hasattr(X, "columns")
-        table = Table(X, None if is_frame else self.columns)
+        table = Table(X, None if is_frame(X) else self.columns)
         data = table.data
-        if is_frame:
+        if is_frame(X):
             if table.names == self.columns or all(name in table for name in self.required):
                 return table
-            if self.has_names and (table.has_names or any(isinstance(c, str) for c in X.columns)):
+            if self.has_names and table.has_any_name:
                 for name in self.required:
-                    require_column(name, table)
+                    table.require(name)
         if data.shape[1] != len(self.columns):
             raise ValueError(
                 f"X has {data.shape[1]} features, but {self.estimator_name} is expecting "
                 f"{len(self.columns)} features as input. Pass the columns of the training data."
             )
-        return Table(data, self.columns) if is_frame else table
+        return Table(X, self.columns) if is_frame(X) else table
 
     def _random_part(self, table: Table) -> np.ndarray | float:
         return self.random.effects(table).sum(axis=0) if self.random else 0.0

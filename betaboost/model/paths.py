@@ -6,19 +6,19 @@ from betaboost.engine.run import Run
 from betaboost.engine.state import N_GAMMAS
 from betaboost.estimators.preparation import Prepared
 from betaboost.model.predictor import Predictor
-from betaboost.terms.basis import Basis
+from betaboost.terms.basis import Basis, first_coefficients, first_terms
 from betaboost.terms.catalogue import Catalogue
 
 
 def read_path(prepared: Prepared, run: Run, parameter: int) -> Predictor:
     catalogue, updates, ends = prepared.catalogue, run.updates, run.ends
     bases = catalogue.bases[parameter]
-    first_slot = _firsts(bases, [basis.size for basis in bases])
-    n_terms = [len(basis.labels) for basis in bases]
-    first_term = _firsts(bases, n_terms)
+    first_slot = dict(zip(bases, first_coefficients(bases), strict=False))
+    *firsts, n_terms = first_terms(bases)
+    first_term = dict(zip(bases, firsts, strict=True))
     iteration_of = ends.searchsorted(np.arange(len(updates.learners)))
     gains = -np.diff(updates.risk[:, 0], prepend=updates.risk[0, 0])
-    risk_reductions, update_counts = np.zeros(sum(n_terms)), np.zeros(sum(n_terms), int)
+    risk_reductions, update_counts = np.zeros(n_terms), np.zeros(n_terms, int)
     constants = np.diff(updates.free[:, N_GAMMAS + parameter], prepend=0.0)
     entries = [(np.empty(0, int), np.empty(0, int), np.empty(0))]
 
@@ -63,10 +63,6 @@ def read_path(prepared: Prepared, run: Run, parameter: int) -> Predictor:
         update_counts=update_counts,
         n_updates=int(mine.sum()),
     )
-
-
-def _firsts(bases: list[Basis], sizes: list[int]) -> dict[Basis, int]:
-    return dict(zip(bases, np.cumsum([0, *sizes]).tolist(), strict=False))
 
 
 def _unscale(catalogue: Catalogue, learner: int, fits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from betaboost.data.table import Table
-from betaboost.terms.basis import Basis
+from betaboost.terms.basis import Basis, first_coefficients, first_terms
 from betaboost.terms.product import Product
 
 
@@ -27,7 +27,7 @@ class Predictor:
 
     @cached_property
     def _starts(self) -> list[int]:
-        return np.cumsum([0, *(basis.size for basis in self.bases)]).tolist()
+        return first_coefficients(self.bases)
 
     def split(self, coefficients: np.ndarray) -> list[tuple[Basis, np.ndarray]]:
         ranges = zip(self.bases, self._starts, self._starts[1:], strict=False)
@@ -57,7 +57,7 @@ class Predictor:
 
     def terms(self, which: np.ndarray) -> Iterator[tuple[Basis, int]]:
         """The basis of each of these terms, and the term's number within it."""
-        firsts = np.cumsum([0, *(len(basis.labels) for basis in self.bases)])
+        firsts = np.array(first_terms(self.bases))
         for term, index in zip(which, firsts.searchsorted(which, "right") - 1, strict=True):
             yield self.bases[index], int(term - firsts[index])
 
@@ -124,9 +124,8 @@ def name_coefficients(intercept: float, fitted: list[tuple[Basis, np.ndarray]]) 
 def _name_slopes(fitted: list[tuple[Basis, np.ndarray]]) -> pd.Series:
     names, values = list[str](), [np.empty(0)]
     for basis, coefficients in fitted:
-        own_names, own_values = basis.named(coefficients)
-        names += own_names
-        values.append(own_values)
+        names += basis.coefficient_names
+        values.append(basis.reported(coefficients))
     series = pd.Series(np.concatenate(values), names)
     # An interaction that was cleared of its lower-order terms has a share in their coefficients.
     return series if series.index.is_unique else series.groupby(level=0, sort=False).sum()

@@ -65,7 +65,7 @@ def _terms(predictor: Predictor, total_reduction: float) -> pd.DataFrame:
     # By name, because an interaction also has a share in its lower-order terms' coefficients.
     slopes, rows, first = predictor.slopes(), dict[str, list[str]](), 0
     for basis, values in predictor.fitted:
-        labels, names = basis.labels, basis.named(values)[0]
+        labels, names = basis.labels, basis.coefficient_names
         for term in np.flatnonzero(values if len(labels) > 1 else [values.any()]).tolist():
             share = predictor.risk_reductions[first + term] / total_reduction
             credit = [f"{share:.1%}", str(predictor.update_counts[first + term])]

@@ -5,7 +5,7 @@ from typing import Any, Self
 import pandas as pd
 from matplotlib.axes import Axes
 
-from betaboost.estimators.parameters import check, count_from
+from betaboost.arguments import check, count_from
 from betaboost.estimators.wrappers import unwrap
 from betaboost.plotting import style
 

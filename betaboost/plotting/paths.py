@@ -9,8 +9,8 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 from scipy.optimize import isotonic_regression
 
+from betaboost.arguments import check, count_from
 from betaboost.estimators.base import parameter_index
-from betaboost.estimators.parameters import check, count_from
 from betaboost.estimators.wrappers import unwrap
 from betaboost.model.predictor import Predictor, name_coefficients
 from betaboost.plotting import style

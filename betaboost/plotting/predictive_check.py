@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
+from betaboost.arguments import LEVEL, check, count_from
 from betaboost.data.scale import Scale
 from betaboost.data.table import Table
-from betaboost.estimators.parameters import check, count_from, is_number
 from betaboost.estimators.wrappers import unwrap
 from betaboost.families.beta import MU, PHI
 from betaboost.families.distribution import PredictiveDistribution
@@ -85,7 +85,7 @@ class PredictiveCheckDisplay:
         """
         check("max_times", max_times, count_from(1))
         check("n_simulations", n_simulations, count_from(1))
-        check("level", level, (lambda v: is_number(v) and 0 < v < 1, "between 0 and 1"))
+        check("level", level, LEVEL)
         timed, bins, times = _bin_times(Table(X), time, max_times)
         final, X = unwrap(estimator, X)
         model, scale = final.model_, final.model_.scale

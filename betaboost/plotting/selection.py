@@ -7,7 +7,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 
-from betaboost.estimators.parameters import check, count_from
+from betaboost.arguments import check, count_from
 from betaboost.inference.bootstrap_result import BootstrapResult
 from betaboost.plotting import style
 

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from betaboost.data.table import Table
-from betaboost.data.text import check_spelling, fold
+from betaboost.data.table import Table, fold
+from betaboost.data.text import check_spelling
 from betaboost.data.variables import Variable
 from betaboost.engine.problem import Grouping
-from betaboost.formula.terms import Term
+from betaboost.formula.terms import RandomTerm
 from betaboost.terms.basis import average_row
 
 
@@ -39,8 +39,8 @@ class RandomTerms:
         return Grouping(np.array(codes, np.int64), np.ascontiguousarray(covariates))
 
 
-def fit_random(terms: list[Term], table: Table, weights: np.ndarray) -> RandomTerms:
-    groups = list(dict.fromkeys(term.variables[0] for term in terms))
+def fit_random(terms: list[RandomTerm], table: Table, weights: np.ndarray) -> RandomTerms:
+    groups = list(dict.fromkeys(term.group for term in terms))
     if len(groups) > 1:
         raise ValueError(
             f"Random effects take one grouping column, not both {groups[0].label!r} and "
@@ -60,7 +60,7 @@ def fit_random(terms: list[Term], table: Table, weights: np.ndarray) -> RandomTe
         )
     labels = column.labels
     check_spelling(group.label, labels, column.declared)
-    slopes = tuple(term.variables[1] if len(term.variables) > 1 else None for term in terms)
+    slopes = tuple(term.slope for term in terms)
     values = _covariates(slopes, table)
     means, squares = (
         np.hstack([average_row(v[None] ** k, weights) for v in values]) for k in (1, 2)

@@ -6,11 +6,16 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_random_state
 
-from betaboost.estimators.parameters import is_count
+from betaboost.arguments import is_count
 
 _BOOTSTRAP_DRAWS = 25
 
 Split = tuple[np.ndarray, np.ndarray]
+
+
+def units_of(groups: np.ndarray | None, n_rows: int) -> np.ndarray:
+    """For each row, the number of what is split or resampled: its group, or the row itself."""
+    return np.arange(n_rows) if groups is None else np.unique(groups, return_inverse=True)[1]
 
 
 def make_splits(
@@ -18,7 +23,7 @@ def make_splits(
 ) -> list[Split]:
     """Counts for the rows `kept`, which are those with a positive weight."""
     if is_count(cv) or isinstance(cv, str):
-        units = np.unique(kept if groups is None else groups[kept], return_inverse=True)[1]
+        units = units_of(None if groups is None else groups[kept], len(kept))
         drawn = _draw(cv, units.max() + 1, check_random_state(random_state))
         splits = [(training[units], held_out[units]) for training, held_out in drawn]
     else:

@@ -1,12 +1,14 @@
 """What every fitted term can do, and the choice of learners that it offers."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
 
 from betaboost.data.table import Table
+from betaboost.terms.keys import Key, name
 
 
 class Style(NamedTuple):
@@ -54,13 +56,32 @@ class Basis(ABC):
         """Per unit of each coefficient, how far the learners' fit lies above `effect`."""
         return np.zeros(self.size)
 
-    def named(self, coefficients: np.ndarray) -> tuple[Sequence[str], np.ndarray]:
-        """The coefficients that mean something to a reader, and their names."""
-        return (), np.empty(0)
+    def reported(self, coefficients: np.ndarray) -> np.ndarray:
+        """The coefficients that mean something to a reader."""
+        return np.empty(0)
+
+    @property
+    def keys(self) -> list[Key]:
+        """What the reported coefficients stand for, unless they are plain columns."""
+        return []
+
+    @property
+    def coefficient_names(self) -> Sequence[str]:
+        return list(map(name, self.keys))
 
     def pruned(self, coefficients: np.ndarray) -> tuple["Basis", np.ndarray]:
         """The same effect, without the terms that were never selected."""
         return self, coefficients
+
+
+def first_coefficients(bases: Iterable[Basis]) -> list[int]:
+    """Where each basis's coefficients begin among all of theirs, and then their number."""
+    return list(accumulate((basis.size for basis in bases), initial=0))
+
+
+def first_terms(bases: Iterable[Basis]) -> list[int]:
+    """The same for their terms."""
+    return list(accumulate((len(basis.labels) for basis in bases), initial=0))
 
 
 def average_row(columns: np.ndarray, weights: np.ndarray) -> np.ndarray:

@@ -1,8 +1,9 @@
 """Both parameters' terms, fitted to a table: their bases, and the design that the engine boosts."""
 
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import groupby
-from typing import NamedTuple, cast
+from itertools import chain, groupby
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,8 +12,18 @@ from betaboost.data.variables import Variable
 from betaboost.engine.design import Design, build_design
 from betaboost.engine.learners import Learners, Lines
 from betaboost.engine.problem import Candidates
-from betaboost.formula.terms import SmoothOptions, Term, Terms
-from betaboost.terms.basis import Basis, Style
+from betaboost.formula.terms import (
+    Candidate,
+    Columns,
+    Forced,
+    Offset,
+    RandomTerm,
+    SplineTerm,
+    Term,
+    Written,
+    columns_of,
+)
+from betaboost.terms.basis import Basis, Style, first_terms
 from betaboost.terms.factor import fit_factor
 from betaboost.terms.linear import Linear, fit_linear
 from betaboost.terms.product import Product, Siblings, fit_product
@@ -48,11 +59,15 @@ class Catalogue:
 
 
 def build_catalogue(
-    terms: tuple[Terms, Terms], table: Table, weights: np.ndarray, balanced: bool, smooth: bool
+    terms: tuple[list[Term], list[Term]],
+    table: Table,
+    weights: np.ndarray,
+    balanced: bool,
+    smooth: bool,
 ) -> Catalogue:
     if smooth:
-        terms = _with_splines(terms, table)
-    any_spline = any(isinstance(term, Term) and term.smooth for side in terms for term in side)
+        terms = (_with_splines(terms[0], table), _with_splines(terms[1], table))
+    any_spline = any(isinstance(term, SplineTerm) for side in terms for term in side)
     builder = _Builder(table, weights, Style(balanced, any_spline and not balanced))
     mean = builder.bases(terms[0])
     bases = (mean, mean if terms[1] == terms[0] else builder.bases(terms[1]))
@@ -68,12 +83,10 @@ def build_catalogue(
     firsts[origin_of[::-1]] = np.arange(len(origin_of))[::-1]
     origins = list(map(Origin, owners, [entry.transform for entry in learners], firsts.tolist()))
 
-    first_term: dict[Basis | None, int] = {None: 0}
-    count = 1
-    for basis in builder.learners:
-        first_term[basis], count = count, count + len(basis.labels)
+    first_term: dict[Basis | None, int] = {None: -1}
+    first_term.update(zip(builder.learners, first_terms(builder.learners), strict=False))
     in_bulk = np.array([isinstance(owner, Linear) for owner in owners], bool)[origin_of]
-    numbers = np.array([first_term[owner] for owner in owners], int)[origin_of]
+    numbers = np.array([1 + first_term[owner] for owner in owners], int)[origin_of]
     numbers += in_bulk * (np.arange(len(origin_of)) - firsts[origin_of])
 
     varies = np.append(design.lines["scale"] > 0, np.ones(len(design.blocks), bool))
@@ -88,57 +101,71 @@ def build_catalogue(
     )
 
 
-def _with_splines(terms: tuple[Terms, Terms], table: Table) -> tuple[Terms, Terms]:
+def _with_splines(terms: list[Term], table: Table) -> list[Term]:
     def is_rich(name: str) -> bool:
+        if not table.is_numeric(name):
+            return False
         x = table.numbers(name)
         x = x[~np.isnan(x)]
         return len(set(x[:50].tolist())) >= _SMOOTH_FROM or len(np.unique(x)) >= _SMOOTH_FROM
 
-    names = dict.fromkeys(term for side in terms for term in side if isinstance(term, str))
-    splines: dict[Term | str, Term] = {
-        name: Term(f"s({name})", (Variable(name, name),), smooth=SmoothOptions())
-        for name in names
-        if table.is_numeric(name) and is_rich(name)
-    }
-    mean, precision = ([splines.get(term, term) for term in side] for side in terms)
-    return mean, precision
+    def split(names: Iterable[str]) -> Iterator[Term]:
+        for rich, run in groupby(names, is_rich):
+            if rich:
+                yield from (SplineTerm(f"s({name})", (Variable(name, name),)) for name in run)
+            else:
+                yield Columns(tuple(run))
+
+    return [p for t in terms for p in (split(t.columns) if isinstance(t, Columns) else [t])]
+
+
+def _in_runs(terms: list[Term], table: Table) -> Iterator[Term]:
+    """Neighbouring plain numeric columns as one run, and each other column as a term."""
+
+    def plain(term: Term) -> Sequence[str]:
+        if isinstance(term, Columns):
+            return term.columns
+        return term.columns if isinstance(term, Candidate) and term.plain_column else ()
+
+    for is_plain, run in groupby((t for t in terms if t.columns), lambda t: bool(plain(t))):
+        members = list(run)
+        if not is_plain:
+            yield from members
+        for numeric, part in groupby(chain.from_iterable(map(plain, members)), table.is_numeric):
+            yield from [Columns(tuple(part))] if numeric else map(Candidate.of_column, part)
+
+
+def _siblings(terms: list[Term]) -> Siblings:
+    products = [term for term in terms if isinstance(term, Candidate | Forced)]
+    if any(len(term.variables) > 1 for term in products):
+        products += map(Candidate.of_column, columns_of(terms, Columns))
+    return {frozenset(term.variables): term.variables for term in products}
 
 
 class _Builder:
-    """Fits each term once, even if both parameters use it."""
+    """Fits each term once, however many parameters use it."""
 
     def __init__(self, table: Table, weights: np.ndarray, style: Style) -> None:
         self.table, self.weights, self.style = table, weights, style
         self.learners: dict[Basis, list[Learners]] = {}
         self._fitted: dict[object, Basis] = {}
 
-    def bases(self, terms: Terms) -> list[Basis]:
-        table, bases, incomplete = self.table, list[Basis](), list[str]()
-        written = [term for term in terms if isinstance(term, Term) and term.role != "random"]
-        siblings: Siblings = {}
-        if any(len(term.variables) > 1 for term in written):
-            linear = [Term.of_column(term) if isinstance(term, str) else term for term in terms]
-            siblings = {
-                frozenset(term.variables): term.variables
-                for term in linear
-                if not term.smooth and term.role in ("candidate", "forced")
-            }
-
-        plain = [term if isinstance(term, str) else term.plain_column or term for term in terms]
-        for numeric, run in groupby(plain, lambda t: isinstance(t, str) and table.is_numeric(t)):
-            if numeric:
-                basis, gaps = fit_linear(cast(list[str], list(run)), table, self.weights)
+    def bases(self, terms: list[Term]) -> list[Basis]:
+        table, bases, incomplete, siblings = (
+            self.table,
+            list[Basis](),
+            list[str](),
+            _siblings(terms),
+        )
+        for term in _in_runs(terms, table):
+            if isinstance(term, Columns):
+                basis, gaps = fit_linear(term.columns, table, self.weights)
                 bases.append(self._shared(basis))
                 incomplete += gaps
-                continue
-            for item in run:
-                term = Term.of_column(item) if isinstance(item, str) else item
-                if term.role != "random":
-                    bases.append(self._fit(term, siblings))
-                if term.role in ("candidate", "forced"):
-                    counts = {
-                        name: np.count_nonzero(table.is_missing(name)) for name in term.columns
-                    }
+            elif not isinstance(term, RandomTerm):
+                bases.append(self._fit(term, siblings))
+                if not isinstance(term, Offset):
+                    counts = {c: np.count_nonzero(table.is_missing(c)) for c in term.columns}
                     incomplete += [name for name, n in counts.items() if 0 < n < table.n_rows]
         if incomplete:
             bases.append(self._shared(Linear(tuple(dict.fromkeys(incomplete)), None)))
@@ -150,15 +177,16 @@ class _Builder:
             self._fitted[key], self.learners[basis] = basis, basis.learners(self.table, self.style)
         return self._fitted[key]
 
-    def _fit(self, term: Term, siblings: Siblings) -> Basis:
+    def _fit(self, term: Written, siblings: Siblings) -> Basis:
         data, first = (self.table, self.weights, self.style), term.variables[0]
         alone = len(term.variables) == 1
-        if term in self._fitted and (alone or term.smooth):  # An interaction depends on siblings.
+        # An interaction depends on its siblings.
+        if term in self._fitted and (alone or isinstance(term, SplineTerm)):
             return self._fitted[term]
         basis: Basis
-        if term.smooth:
+        if isinstance(term, SplineTerm):
             basis, learners = fit_smooth(term, *data)
-        elif alone and term.role == "candidate" and first.is_factor(self.table):
+        elif alone and isinstance(term, Candidate) and first.is_factor(self.table):
             basis, learners = fit_factor(first, *data)
         else:
             basis, learners = fit_product(term, siblings, *data)

@@ -10,6 +10,7 @@ from betaboost.data.variables import Variable
 from betaboost.engine.learners import Learners, Levels, Lines, Pieces
 from betaboost.formula.limits import MAX_KNOTS, check_block_size
 from betaboost.terms.basis import Basis, Style, fill_missing
+from betaboost.terms.keys import Key, codings
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,9 +41,12 @@ class Factor(Basis):
     def intercept_shift(self) -> np.ndarray:
         return np.eye(1, self.size)[0]
 
-    def named(self, coefficients: np.ndarray) -> tuple[Sequence[str], np.ndarray]:
-        names = [f"{self.variable.label}[T.{level}]" for level in (self.variable.levels or ())[1:]]
-        return names, coefficients[1:] - coefficients[:1]
+    @property
+    def keys(self) -> list[Key]:
+        return [(coding,) for coding in codings(self.variable, contrast=True)]
+
+    def reported(self, coefficients: np.ndarray) -> np.ndarray:
+        return coefficients[1:] - coefficients[:1]
 
 
 def fit_factor(

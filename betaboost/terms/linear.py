@@ -55,8 +55,12 @@ class Linear(Basis):
         effects[used] = coefficients[used, None] * self.subset(used).columns(table)
         return effects
 
-    def named(self, coefficients: np.ndarray) -> tuple[Sequence[str], np.ndarray]:
-        return self.labels, coefficients
+    @property
+    def coefficient_names(self) -> Sequence[str]:
+        return self.labels
+
+    def reported(self, coefficients: np.ndarray) -> np.ndarray:
+        return coefficients
 
     def pruned(self, coefficients: np.ndarray) -> tuple["Linear", np.ndarray]:
         used = np.flatnonzero(coefficients)
@@ -69,7 +73,7 @@ class Linear(Basis):
         return [Lines(count=self.size, read=read, with_constant=style.with_constant)]
 
 
-def fit_linear(names: list[str], table: Table, weights: np.ndarray) -> tuple[Linear, list[str]]:
+def fit_linear(names: Sequence[str], table: Table, weights: np.ndarray) -> tuple[Linear, list[str]]:
     """The basis, and the columns that have missing values."""
     means, incomplete = np.empty(len(names)), []
     for part in _parts(len(names), table):

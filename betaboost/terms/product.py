@@ -10,15 +10,18 @@ import numpy as np
 
 from betaboost.data.table import Table
 from betaboost.data.variables import Variable
-from betaboost.engine.learners import Dense, Learners, Lines
+from betaboost.engine.learners import Dense, Learners, Lines, varies
 from betaboost.formula.limits import check_block_size
-from betaboost.formula.terms import Term
+from betaboost.formula.terms import Candidate, Forced, Offset, Written
 from betaboost.terms.basis import Basis, Style, average_row, fill_missing, row_products
+from betaboost.terms.keys import Key, codings
 
 #: Variables to multiply, each with whether a factor is coded against its first level.
 Part = tuple[tuple[Variable, bool], ...]
 #: The linear and categorical terms of a formula, in the order that their variables are written.
 Siblings = dict[frozenset[Variable], tuple[Variable, ...]]
+
+_ROLES = {Candidate: "candidate", Forced: "forced", Offset: "offset"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,34 +51,39 @@ class Product(Basis):
         # The engine gets centred columns, which stay accurate when a mean dwarfs the spread.
         return -self.average
 
-    def named(self, coefficients: np.ndarray) -> tuple[Sequence[str], np.ndarray]:
+    @property
+    def keys(self) -> list[Key]:
         if self.role == "offset":
-            return super().named(coefficients)
-        choices = (itertools.product(*(_names(*coded) for coded in part)) for part in self.parts)
-        return [":".join(names) for part in choices for names in part], coefficients
+            return []
+        choices = (itertools.product(*(codings(*coded) for coded in part)) for part in self.parts)
+        return [key for part in choices for key in part]
+
+    def reported(self, coefficients: np.ndarray) -> np.ndarray:
+        return coefficients[:0] if self.role == "offset" else coefficients
 
     def standardised(self, table: Table) -> tuple[np.ndarray, np.ndarray]:
         """Centred columns within ±1, and the factors that made them so; 0 for a constant."""
-        centred = self.columns(table) - self.average[:, None]
-        reach = np.abs(centred).max(axis=1)
-        varies = np.ptp(centred, axis=1) > 1e-14 * np.abs(self.average)
-        scales = np.divide(1.0, reach, out=np.zeros_like(reach), where=varies)
+        columns = self.columns(table)
+        centred = columns - self.average[:, None]
+        reach, varying = np.abs(centred).max(axis=1), varies(columns.min(1), columns.max(1))
+        scales = np.divide(1.0, reach, out=np.zeros_like(reach), where=varying)
         return centred * scales[:, None], scales
 
 
 def fit_product(
-    term: Term, siblings: Siblings, table: Table, weights: np.ndarray, style: Style
+    term: Written, siblings: Siblings, table: Table, weights: np.ndarray, style: Style
 ) -> tuple[Product, list[Learners]]:
-    candidate = term.role == "candidate"
+    role = _ROLES[type(term)]
+    candidate = role == "candidate"
     lower = list(_lower_order(term, siblings)) if style.balanced and candidate else []
-    coded = {v: v if term.role == "offset" else v.coded(table) for v in term.variables}
+    coded = {v: v if role == "offset" else v.coded(table) for v in term.variables}
     parts = tuple(
         tuple((coded[v], _has_margin(variables, v, siblings)) for v in variables)
         for variables in (*lower, term.variables)
     )
-    sizes = [math.prod(len(_names(*variable)) for variable in part) for part in parts]
+    sizes = [math.prod(len(codings(*variable)) for variable in part) for part in parts]
     check_block_size(term.label, sum(sizes))
-    product = Product(term.label, term.role, parts, np.empty(0))
+    product = Product(term.label, role, parts, np.empty(0))
     product = replace(product, average=average_row(_columns(parts, table), weights))
     if not candidate or not sizes[-1]:
         return product, []
@@ -109,7 +117,7 @@ def _clear(
     return own[left] / spread[left], transform[left] / spread[left]
 
 
-def _lower_order(term: Term, siblings: Siblings) -> Collection[tuple[Variable, ...]]:
+def _lower_order(term: Written, siblings: Siblings) -> Collection[tuple[Variable, ...]]:
     orders = range(1, len(term.variables))
     subsets = (frozenset(c) for k in orders for c in itertools.combinations(term.variables, k))
     return [siblings[subset] for subset in subsets if subset in siblings]
@@ -119,12 +127,6 @@ def _has_margin(variables: tuple[Variable, ...], variable: Variable, siblings: S
     """R's rule: a factor drops its first level if the term without it is in the model."""
     rest = frozenset(variables) - {variable}
     return not rest or rest in siblings
-
-
-def _names(variable: Variable, contrast: bool) -> list[str]:
-    if variable.levels is None:
-        return [variable.label]
-    return [f"{variable.label}[{'T.' * contrast}{level}]" for level in variable.levels[contrast:]]
 
 
 def _columns(parts: tuple[Part, ...], table: Table) -> np.ndarray:

@@ -9,9 +9,9 @@ import numpy as np
 
 from betaboost.data.table import Table
 from betaboost.data.variables import Variable
-from betaboost.engine.learners import Dense, Learners, Lines, Pieces
+from betaboost.engine.learners import Dense, Learners, Lines, Pieces, varies
 from betaboost.formula.limits import check_block_size
-from betaboost.formula.terms import SmoothOptions, Term
+from betaboost.formula.terms import SplineTerm
 from betaboost.terms.basis import Basis, Style, average_row, fill_missing, row_products
 from betaboost.terms.knots import place_knots
 from betaboost.terms.penalties import ridge_directions
@@ -57,9 +57,10 @@ class Smooth(Basis):
         return fill_missing(self.raw_columns(table), self.average)
 
     def leading_columns(self, table: Table, count: int) -> np.ndarray:
-        options = SmoothOptions(self.by, cyclic=(0, 1) if self.splines[0].cyclic else None)
+        period = (0.0, 1.0) if self.splines[0].cyclic else None
+        term = SplineTerm(self.label, self.variables, self.by, cyclic=period)
         lines = [spline.line[: spline.size] for spline in self.splines]
-        directions, n_trends = _directions(lines, options, Style(True, False))
+        directions, n_trends = _directions(lines, term, Style(True, False))
         curves = np.eye(self.size // directions.shape[1])
         return np.kron(curves, directions[: n_trends + count]) @ self.columns(table)
 
@@ -77,43 +78,43 @@ class Smooth(Basis):
 
 
 def fit_smooth(
-    term: Term, table: Table, weights: np.ndarray, style: Style
+    term: SplineTerm, table: Table, weights: np.ndarray, style: Style
 ) -> tuple[Smooth, list[Learners]]:
-    options, variables = term.smooth or SmoothOptions(), term.variables
-    by = options.by and options.by.coded(table)
+    variables = term.variables
+    by = term.by and term.by.coded(table)
     n_curves = 1 if by is None or by.levels is None else len(by.levels)
-    tensor, degree = len(variables) > 1, options.degree
-    n_knots = options.knots or (_TENSOR_KNOTS if tensor else _KNOTS)
-    n_knots = options.knots or (_MONOTONE_KNOTS if options.monotone else n_knots)
+    tensor, degree = len(variables) > 1, term.degree
+    n_knots = term.knots or (_TENSOR_KNOTS if tensor else _KNOTS)
+    n_knots = term.knots or (_MONOTONE_KNOTS if term.monotone else n_knots)
     check_block_size(term.label, n_curves * (n_knots + degree + 1) ** len(variables))
     values = [variable.numbers(table) for variable in variables]
-    placed = [place_knots(x, n_knots, degree, options.cyclic, style.balanced) for x in values]
+    placed = [place_knots(x, n_knots, degree, term.cyclic, style.balanced) for x in values]
     splines, trends = zip(*placed, strict=True)
     smooth = Smooth(term.label, variables, splines, by, np.empty(0))
 
-    directions, n_trends = _directions(trends, options, style)
-    df = options.df or 1.0
+    directions, n_trends = _directions(trends, term, style)
+    df = term.df or 1.0
     if not style.balanced:  # R counts the constant and the unpenalised trends.
-        df = max((options.df or max(4, n_trends + 3)) - 1 - n_trends, 1e-6)
+        df = max((term.df or max(4, n_trends + 3)) - 1 - n_trends, 1e-6)
     block: dict[str, Any] = {
         "df": df,
         "n_unpenalised": n_trends,
         "with_constant": style.with_constant,
     }
-    n_lines = n_trends if style.balanced or options.monotone else 0
+    n_lines = n_trends if style.balanced or term.monotone else 0
 
-    if by or tensor or options.monotone or degree > 3:
+    if by or tensor or term.monotone or degree > 3:
         raw = smooth.raw_columns(table)
         smooth = replace(smooth, average=average_row(raw, weights))
         columns, learners = fill_missing(raw, smooth.average), list[Learners]()
-        sign = {"increasing": 1, "decreasing": -1, None: 0}[options.monotone]
+        sign = {"increasing": 1, "decreasing": -1, None: 0}[term.monotone]
         for curve in np.eye(n_curves):
             transform = np.kron(curve, directions)
             own = transform @ columns
-            varies = np.ptp(own, axis=1) > 1e-12 * np.abs(own).max(axis=1)
-            lines = np.flatnonzero(varies[:n_lines])
+            varying = varies(own.min(axis=1), own.max(axis=1))
+            lines = np.flatnonzero(varying[:n_lines])
             learners.append(Lines.of(own[lines], transform[lines], style.with_constant, sign))
-            if varies[n_trends:].any():
+            if varying[n_trends:].any():
                 learners.append(Dense(values=own, size=len(own), transform=transform, **block))
         return smooth, learners
 
@@ -138,7 +139,7 @@ def fit_smooth(
 
 
 def _directions(
-    lines: Sequence[np.ndarray], options: SmoothOptions, style: Style
+    lines: Sequence[np.ndarray], term: SplineTerm, style: Style
 ) -> tuple[np.ndarray, int]:
     """One curve's directions in coefficient space: so many trends, then the penalised ones.
 
@@ -146,13 +147,13 @@ def _directions(
     penalised curve is orthogonal to them.
     """
     sizes = tuple(map(len, lines))
-    if options.monotone:
+    if term.monotone:
         # A line and a smooth step at each knot: each is monotone, and so is any positive sum.
         steps = np.vstack([lines[0], np.triu(np.ones((sizes[0], sizes[0])))[1:]])
         return steps, len(steps)
     as_in_r = not style.balanced and len(lines) == 1
-    n_powers = 1 if options.cyclic else options.differences if as_in_r else 2
+    n_powers = 1 if term.cyclic else term.differences if as_in_r else 2
     powers = [line ** np.arange(n_powers)[:, None] for line in lines]
-    trends = reduce(np.kron, powers)[0 if options.by else 1 :]
-    ridged = ridge_directions(sizes, options.differences, bool(options.cyclic), not as_in_r)
+    trends = reduce(np.kron, powers)[0 if term.by else 1 :]
+    ridged = ridge_directions(sizes, term.differences, bool(term.cyclic), not as_in_r)
     return np.vstack([trends, ridged]), len(trends)
