@@ -6,12 +6,11 @@ python -m benchmarks.mixed [--replicates N] [--jobs N]
 import argparse
 
 import numpy as np
-import pandas as pd
 from joblib import Parallel, delayed
 
 from benchmarks.table import markdown_header, markdown_row
 from benchmarks.timing import median_seconds, use_one_core
-from benchmarks.workloads import adas_cog, cohort
+from benchmarks.workloads import adas_cog, cohort, split_outcome, with_bounds
 from betaboost import BetaBoostLSS, BetaBoostRegressor
 
 FORMULA = "y ~ years + male + re(patient) + re(patient, years)"
@@ -20,9 +19,8 @@ FEW, MANY = 100, 1100  # Iterations. The difference between two fits is free of 
 
 
 def fit(frame, discrete):
-    return BetaBoostRegressor(FORMULA, bounds=(0, 70), resolution=1 if discrete else None).fit(
-        frame
-    )
+    options = {"bounds": (0, 70), "resolution": 1 if discrete else None, "boundary": "inflated"}
+    return BetaBoostRegressor(FORMULA, **options).fit(frame)
 
 
 def estimates(seed):
@@ -74,22 +72,21 @@ def iteration_seconds(estimator, X, y):
 def print_cost():
     # Small steps keep every timed iteration at work: after convergence the loop idles.
     options = {"learning_rate": 0.002, "effects": "smooth"}
-    mixed = BetaBoostRegressor(FORMULA, bounds=(0, 70), learning_rate=0.002)
+    mixed = BetaBoostRegressor(FORMULA.removeprefix("y ~"), learning_rate=0.002)
     models = {
         "cohort, classical": (BetaBoostRegressor(**options), cohort()),
         "cohort, LSS": (BetaBoostLSS(**options), cohort()),
-        "adas_cog, random effects": (mixed, adas_cog(inflated=False)),
+        "adas_cog, random effects": (mixed, adas_cog(inflated=False).eval("y = y / 70")),
     }
-    print(markdown_header(["one iteration", "plain", "inflated", "ratio"]))
+    print(markdown_header(["one iteration", "plain", "both bounds", "0-70 scale"]))
     for name, (estimator, frame) in models.items():
-        X, y = pd.DataFrame(dict(frame.drop(columns="y"))), frame["y"].to_numpy()
-        # The bounds take the most extreme 3% of a noisy copy of the outcome, on either side.
-        noisy = y + np.random.default_rng(0).normal(0, y.std(), len(y))
-        low, high = np.quantile(noisy, [0.03, 0.97])
-        on_bounds = np.select([noisy < low, noisy > high], estimator.bounds, y)
-        plain, inflated = (iteration_seconds(estimator, X, values) for values in (y, on_bounds))
-        times = [f"{1e6 * seconds:.0f} µs" for seconds in (plain, inflated)]
-        print(markdown_row([name, *times, f"{inflated / plain:.2f}"]), flush=True)
+        X, y = split_outcome(frame)
+        plain, bounded = (iteration_seconds(estimator, X, values) for values in (y, with_bounds(y)))
+        rounded = iteration_seconds(
+            estimator.set_params(resolution=1 / 70), X, np.rint(70 * y) / 70
+        )
+        ratios = [f"{seconds / plain:.2f}×" for seconds in (bounded, rounded)]
+        print(markdown_row([name, f"{1e6 * plain:.0f} µs", *ratios]), flush=True)
 
 
 def main():

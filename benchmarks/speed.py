@@ -2,7 +2,7 @@
 
     python -m benchmarks.speed [NAME ...]
 
-Needs ``Rscript`` on the PATH, with the packages betaboost, glmmTMB and jsonlite.
+Needs ``Rscript`` on the PATH, with the packages betaboost, gamlss.dist, glmmTMB and jsonlite.
 """
 
 import argparse
@@ -17,7 +17,7 @@ import pandas as pd
 from benchmarks.rscript import run_r, smooth_terms
 from benchmarks.table import duration, markdown_header, markdown_row
 from benchmarks.timing import median_seconds, peak_megabytes, use_one_core
-from benchmarks.workloads import cohort, small, split_outcome, tall, wide
+from benchmarks.workloads import cohort, small, split_outcome, tall, wide, with_bounds
 from betaboost import BetaBoostLSS, BetaBoostRegressor
 
 VISITS = Path(__file__).parents[1] / "tests" / "reference" / "visits.csv"
@@ -98,6 +98,19 @@ class Boosting:
         )
 
 
+def both_bounds():
+    frame = pd.DataFrame(cohort()).assign(y=lambda frame: with_bounds(frame["y"]))
+    terms, (X, y) = smooth_terms(frame), split_outcome(frame)
+
+    def fit():
+        options = {"learners": "mboost", "step": "fixed", "n_estimators": 300}
+        BetaBoostLSS(" + ".join(terms), **options).fit(X, y)
+
+    fit()  # the warm-up
+    r_seconds = run_r("speed_beinf.R", {"train": frame}, terms=terms, iterations=300)["fit"]
+    return median_seconds(fit), r_seconds, "300 iterations; R is gamboostLSS with BEINF"
+
+
 def mixed_model():
     visits = pd.read_csv(VISITS)
     X, y = visits.drop(columns="y"), visits["y"]
@@ -116,6 +129,7 @@ WORKLOADS = {
     "cohort_lss": Boosting(cohort, smooth_terms, lss=True),
     "cohort_lss_stopping": Boosting(cohort, smooth_terms, lss=True, cv="bootstrap"),
     "cohort_lss_resample": Boosting(cohort, smooth_terms, lss=True, cv=5, resampled=True),
+    "cohort_bounds": both_bounds,
     "wide": Boosting(wide, None, lss=False),
     "wide_stopping": Boosting(wide, None, lss=False, cv=10),
     "tall_lss": Boosting(tall, smooth_terms, lss=True, r_timed_iterations=10),

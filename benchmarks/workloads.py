@@ -86,6 +86,13 @@ def adas_cog(seed=0, subjects=500, inflated=True):
     return frame
 
 
+def with_bounds(y, share=0.08):
+    """The bounds take the most extreme values of a noisy copy of the outcome, on either side."""
+    noisy = y + np.random.default_rng(0).normal(0, y.std(), len(y))
+    low, high = np.quantile(noisy, [share, 1 - share])
+    return np.select([noisy < low, noisy > high], [0, 1], y)
+
+
 def split_outcome(frame):
     """X and y, without the truth, which pandas would copy at every operation."""
     frame = pd.DataFrame(frame)

@@ -3,6 +3,7 @@
 import hashlib
 import sys
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -10,6 +11,7 @@ import numba
 from numba.core import event
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+COMPILES = not numba.config.DISABLE_JIT  # type: ignore[attr-defined]
 
 # Where kernels may take their callees and constants from, besides their own file.
 _KERNEL_SOURCES = ("compiling.py", "engine/*.py", "families/*.py", "random/*.py")
@@ -23,24 +25,36 @@ def _keyed(function: Function) -> Function:
     return function
 
 
+_OPTIONS: dict[str, Any] = {
+    "error_model": "numpy",  # No zero-division branches, which stop loops from vectorising.
+    "fastmath": {"contract", "reassoc"},  # Sums may be reordered.
+    "_nrt": False,  # Kernels allocate nothing, so they need not count references.
+}
+
+
 def _compiler(**options: Any) -> Callable[[Function], Function]:
-    # NumPy's error model drops the zero-division branches that stop loops from vectorising.
-    options |= {"error_model": "numpy", "no_cfunc_wrapper": True}
+    options = _OPTIONS | {"no_cfunc_wrapper": True} | options
     return cast(Callable[[Function], Function], numba.njit(**options))
 
 
 def entry_point(function: Function) -> Function:
-    """Called from Python: cached on disk, and run without the GIL. Sums may be reordered."""
-    return _compiler(cache=True, nogil=True, fastmath={"contract", "reassoc"})(_keyed(function))
+    """Called from Python: cached on disk, and run without the GIL."""
+    return _compiler(cache=True, nogil=True)(_keyed(function))
+
+
+@cache
+def callback(function: Callable[..., None], signature: Any) -> Any:
+    """Called through its `address`, so that callers need no compiling for it. Cached on disk."""
+    return numba.cfunc(signature, cache=True, **_OPTIONS)(_keyed(function))
 
 
 #: Called from other kernels only, which saves compiling a Python wrapper.
-kernel = _compiler(no_cpython_wrapper=True, fastmath={"contract", "reassoc"})
+kernel = _compiler(no_cpython_wrapper=True)
 #: A kernel with one caller. Numba compiles a callee again for each level of calls above it, so
 #: merging such levels shortens the first fit.
 stage = _compiler(inline="always")
 #: A kernel whose `prange` loop runs on Numba's threads.
-threaded = _compiler(no_cpython_wrapper=True, parallel=True)
+threaded = _compiler(no_cpython_wrapper=True, parallel=True, _nrt=True)
 #: Arithmetic on one row, inlined into a loop. Its order is kept, for accuracy depends on it.
 scalar = _compiler(no_cpython_wrapper=True, forceinline=True, fastmath={"contract"})
 

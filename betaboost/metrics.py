@@ -7,6 +7,7 @@ from scipy.special import logit
 
 from betaboost.arguments import check, one_of
 from betaboost.estimators.wrappers import unwrap
+from betaboost.families.base import MU
 from betaboost.model.scoring import maddala_r2, observe
 
 
@@ -32,7 +33,9 @@ def pseudo_r2(
         return _squared_correlation(fitted.predict(table), unit, weights)
     unit = fitted.scale.squeeze(unit)
     inside = (unit > 0) & (unit < 1)
-    return _squared_correlation(fitted.eta(table)[inside], logit(unit[inside]), weights[inside])
+    return _squared_correlation(
+        fitted.links(table, [MU])[MU][inside], logit(unit[inside]), weights[inside]
+    )
 
 
 def log_likelihood_score(model: Any, X: Any, y: Any = None, *, sample_weight: Any = None) -> float:

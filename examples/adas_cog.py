@@ -20,7 +20,7 @@ args = parser.parse_args()
 
 visits = make_adas_cog(args.patients)
 formula = "score ~ years + male + re(patient) + re(patient, years)"
-model = BetaBoostRegressor(formula, bounds=(0, 70), resolution=1).fit(visits)
+model = BetaBoostRegressor(formula, bounds=(0, 70), resolution=1, boundary="inflated").fit(visits)
 print(model.summary())
 
 truth, fixed = visits.attrs, model.coefficients()

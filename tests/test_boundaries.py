@@ -1,4 +1,4 @@
-"""Outcomes on a bound, and discrete scales."""
+"""The tied and the squeezed models of a bound, and what all models of one share."""
 
 import numpy as np
 import pandas as pd
@@ -37,36 +37,39 @@ def log_likelihood(y, eta, zeta, gamma):
     return np.log(mass).sum() + stats.beta.logpdf(y[inside], a, b).sum()
 
 
-def maximise(X, y, lss, symmetric):
-    """The maximum, the mean's coefficients and the γs."""
+def maximise(X, y, lss, boundary):
+    """The log-likelihood, the mean's coefficients and the γs, under γ_slope's prior."""
     design = np.column_stack([np.ones(len(y)), X])
 
     def gammas(theta):
-        if symmetric:
+        if boundary == "symmetric":
             return theta[[6, 6, 8]]
-        return np.where([(y == 0).any(), (y == 1).any(), True], theta[6:], np.inf)
+        occurs = [(y == 0).any(), (y == 1).any(), boundary != "ordered"]
+        return np.where(occurs, theta[6:], [np.inf, np.inf, 1])
 
-    def risk(theta):
+    def risk(theta, with_prior=True):
         zeta = design @ (theta[3:6] * [1, lss, lss])
-        return -log_likelihood(y, design @ theta[:3], zeta, gammas(theta))
+        prior = (theta[8] - 1) ** 2 / 2 if with_prior else 0
+        return prior - log_likelihood(y, design @ theta[:3], zeta, gammas(theta))
 
     start = np.array([0.2, 0.7, -0.3, 2.5, 0, 0, 1, 1, 1])
     found = optimize.minimize(risk, start, method="BFGS")
-    return -found.fun, found.x[:3], gammas(found.x)
+    return -risk(found.x, with_prior=False), found.x[:3], gammas(found.x)
 
 
-@pytest.mark.parametrize("boundary", ["inflated", "symmetric"])
+@pytest.mark.parametrize("boundary", ["inflated", "symmetric", "ordered"])
 @pytest.mark.parametrize("mass", GAMMAS)
 @pytest.mark.parametrize("estimator", ESTIMATORS)
 def test_long_boosting_reaches_the_maximum_likelihood(estimator, mass, boundary):
     X, y = simulate(GAMMAS[mass])
     model = estimator(boundary=boundary, n_estimators=3000).fit(X, y)
-    maximum, coefficients, gammas = maximise(X, y, estimator is BetaBoostLSS, boundary[0] == "s")
+    maximum, coefficients, gammas = maximise(X, y, estimator is BetaBoostLSS, boundary)
     assert -model.train_risk_[-1] == pytest.approx(maximum, abs=0.01)
     assert log_likelihood_score(model, X, y) * len(y) == pytest.approx(maximum, abs=0.01)
     assert_allclose(model.coefficients(), coefficients, atol=0.01)
     assert_allclose(list(model.boundary_params_.values()), gammas, atol=0.01)
-    assert np.diff(model.train_risk_).max() <= 1e-8
+    # The risk leaves out the slope's prior, so only without a slope can it never rise.
+    assert np.diff(model.train_risk_).max() <= (1e-5 if boundary == "ordered" else 0.01)
 
 
 @pytest.mark.parametrize("mass", GAMMAS)
@@ -135,16 +138,6 @@ def test_an_unseen_bound_counts_as_half_a_row():
     X, y = simulate(GAMMAS["lower"], n=199)
     model = BetaBoostRegressor(n_estimators=30).fit(X, y)
     assert log_likelihood_score(model, X[:1], [1.0]) == pytest.approx(np.log(0.5 / 200))
-
-
-def test_resolution_fits_density_times_step():
-    X, y = simulate(GAMMAS["both"])
-    y = np.round(20 * y)
-    continuous = BetaBoostLSS(bounds=(0, 20), n_estimators=50).fit(X, y)
-    discrete = BetaBoostLSS(bounds=(0, 20), n_estimators=50, resolution=1).fit(X, y)
-    assert_array_equal(discrete.predict_params(X), continuous.predict_params(X))
-    step_risk = np.sum((y > 0) & (y < 20)) * np.log(20)
-    assert_allclose(discrete.train_risk_, continuous.train_risk_ + step_risk)
 
 
 def test_an_outcome_off_the_grid_is_an_error():

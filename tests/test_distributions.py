@@ -17,6 +17,8 @@ FAMILIES = {
     "plain": ((), {}),
     "inflated": ((0, 1), {}),
     "lower only": ((0,), {}),
+    "tied": ((0, 1), {"boundary": "inflated"}),
+    "ordered": ((0, 1), {"boundary": "ordered"}),
     "symmetric": ((0, 1), {"boundary": "symmetric"}),
     "squeeze": ((0, 1), {"boundary": "squeeze"}),
     "discrete": ((), {"resolution": 1}),
@@ -55,6 +57,7 @@ def scipy_parts(model):
     """The mass on each bound, and the beta part on the user's scale."""
     params = model.predict_params(NEW).reindex(columns=["mu", "phi", "p_lower", "p_upper"])
     mu, phi, lower, upper = params.fillna(0).to_numpy().T
+    lower, upper = np.array([lower, upper]) * np.c_[list(model.model_.family.has_mass)]
     margin = WIDTH * 0.5 / (ROWS - 1) * (model.boundary == "squeeze")
     return lower, upper, stats.beta(mu * phi, (1 - mu) * phi, LOWER - margin, WIDTH + 2 * margin)
 

@@ -51,7 +51,7 @@ def test_smooth_effects_apply_to_unwritten_columns_with_enough_values(X, y):
 
 @pytest.mark.parametrize(
     "phi_formula, expected",
-    [(None, ["s(age)", "sex"]), ("1", []), ("~ bmi", ["bmi"]), ("y ~ bmi", ["bmi"])],
+    [(None, ["s(age)", "sex", "forced(crp)"]), ("1", []), ("~ bmi", ["bmi"]), ("y ~ bmi", ["bmi"])],
 )
 def test_the_terms_of_the_precision(phi_formula, expected, train):
     formula = "y ~ s(age) + sex + forced(crp) + offset(noise / 9)"

@@ -1,48 +1,38 @@
 """The compiled log-likelihood, scores and information, against mpmath and SciPy."""
 
+from functools import partial
+
 import mpmath
-import numba
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy import integrate, stats
 from scipy.special import expit
 
-from betaboost.families.beta import (
-    INFO,
-    LOSS,
-    MU,
-    N_ROW_VALUES,
-    PHI,
-    PREDICTOR,
-    SCORE,
-    encode_outcome,
-    evaluate_beta,
-)
-from betaboost.families.inflation import NO_MASS, add_inflation
+from betaboost.data.scale import Scale
+from betaboost.families.multinomial import MultinomialBeta
+from betaboost.families.tied import InflatedBeta, OrderedBeta, SymmetricBeta
 
 PRECISIONS = [1e-3, 0.5, 2, 30, 200, 1e4, 1e6, 1e8]
-GAMMAS = [(2.0, 1.5, 1.3), (-0.8, 1.0, 0.4), (1.0, NO_MASS, 1.0), (NO_MASS, -1.0, -0.7)]
+UNIT, TENTHS = Scale(0, 1, None), Scale(0, 1, 10)
+MU, PHI = 0, 1
+WITH_MASS = {
+    "own": MultinomialBeta(UNIT, ("own", "own"), mixed=False),
+    "own, mixed": MultinomialBeta(UNIT, ("own", "own"), mixed=True),
+    "tied and own, mixed": MultinomialBeta(UNIT, ("tied", "own"), mixed=True),
+    "upper tied": MultinomialBeta(UNIT, ("unseen", "tied"), mixed=False),
+    "rounded and own": MultinomialBeta(TENTHS, ("rounded", "own"), mixed=False),
+    "inflated": InflatedBeta(UNIT, (True, True)),
+    "inflated below": InflatedBeta(UNIT, (True, False)),
+    "symmetric": SymmetricBeta(UNIT, (True, False)),
+    "ordered, rounded": OrderedBeta(TENTHS, (True, True)),
+}
 
 
-def beta_rows(y, eta, zeta, weights=1.0):
-    y, eta, zeta, weights = map(np.array, np.broadcast_arrays(np.atleast_1d(y), eta, zeta, weights))
-    rows = np.empty((N_ROW_VALUES, len(y)))
-    rows[PREDICTOR + MU], rows[PREDICTOR + PHI] = eta, zeta
-    evaluate_beta(rows, encode_outcome(y), weights, 0, len(y))
-    return rows
-
-
-@numba.njit(cache=False)
-def inflate(rows, outcome, weights, gamma, system):
-    add_inflation(rows, outcome, weights, weights, gamma, system)
-
-
-def boundary_terms(y, eta, weights, gamma):
-    rows, system = np.zeros((N_ROW_VALUES, len(y))), np.zeros((4, 3))
-    rows[PREDICTOR + MU] = eta
-    inflate(rows, encode_outcome(y), weights, np.array(gamma), system)
-    return rows, system
+def beta_rows(y, eta, zeta, scale=UNIT):
+    y, eta, zeta = map(np.array, np.broadcast_arrays(np.atleast_1d(y), eta, zeta))
+    family = MultinomialBeta(scale, ("unseen", "unseen"), mixed=False)
+    return family.likelihood(y).evaluate({"mu": eta, "phi": zeta})
 
 
 def exact_log_density(y, eta, zeta):
@@ -57,20 +47,8 @@ def exact(y, eta, zeta, orders=(0, 0)):
         return float(mpmath.diff(lambda e, z: exact_log_density(y, e, z), (eta, zeta), orders))
 
 
-def log_mass(y, eta, gamma):
-    lower, upper = expit(-gamma[0] - gamma[2] * eta), expit(-gamma[1] + gamma[2] * eta)
-    return np.log(np.select([y == 0, y == 1], [lower, upper], 1 - lower - upper))
-
-
-@pytest.fixture(params=GAMMAS, ids=str)
-def inflated(request):
-    rng, gamma = np.random.default_rng(0), np.array(request.param)
-    y = rng.choice([0.3, *np.flatnonzero(gamma[:2] < NO_MASS)], 40)
-    return y, rng.normal(0, 1.5, 40), rng.uniform(0.5, 2, 40), gamma
-
-
 def test_log_density_at_a_known_point():
-    assert -beta_rows(0.5, 0.0, np.log(200))[LOSS, 0] == pytest.approx(2.422117, abs=1e-6)
+    assert -beta_rows(0.5, 0.0, np.log(200)).loss[0] == pytest.approx(2.422117, abs=1e-6)
 
 
 @pytest.mark.parametrize("phi", PRECISIONS)
@@ -82,20 +60,20 @@ def test_log_density_and_scores_match_mpmath(eta, phi):
     rows = beta_rows(y, eta, zeta)
     # One rounding of y or μ moves each of these by about φ times the machine precision.
     tolerances = {"rtol": 1e-11, "atol": 1e-11 + 2e-15 * phi}
-    assert_allclose(-rows[LOSS], [exact(v, eta, zeta) for v in y], **tolerances)
-    assert_allclose(rows[SCORE + MU], [exact(v, eta, zeta, (1, 0)) for v in y], **tolerances)
-    assert_allclose(rows[SCORE + PHI], [exact(v, eta, zeta, (0, 1)) for v in y], **tolerances)
+    assert_allclose(-rows.loss, [exact(v, eta, zeta) for v in y], **tolerances)
+    assert_allclose(rows.scores[MU], [exact(v, eta, zeta, (1, 0)) for v in y], **tolerances)
+    assert_allclose(rows.scores[PHI], [exact(v, eta, zeta, (0, 1)) for v in y], **tolerances)
 
 
 @pytest.mark.parametrize(("eta", "phi"), [(0.0, 4), (1.0, 8), (-1.5, 60), (0.4, 5000)])
 def test_information_is_the_covariance_of_the_scores(eta, phi):
     def products(quantile):
         y = stats.beta.ppf(quantile, expit(eta) * phi, expit(-eta) * phi)
-        mean, precision = beta_rows(y, eta, np.log(phi))[SCORE : SCORE + 2, 0]
+        mean, precision = beta_rows(y, eta, np.log(phi)).scores[:, 0]
         return np.array([mean * mean, mean * precision, precision * precision])
 
     expected = integrate.quad_vec(products, 1e-12, 1 - 1e-12, epsrel=1e-8)[0]
-    information = beta_rows(0.5, eta, np.log(phi))[INFO : INFO + 3, 0]
+    information = beta_rows(0.5, eta, np.log(phi)).information[:, 0]
     assert_allclose(information, expected, rtol=1e-4, atol=1e-5)
 
 
@@ -109,40 +87,117 @@ def test_information_is_the_curvature_where_the_scores_vanish(phi):
         score_eta - exact(y, eta, zeta, (1, 1)),
         score_zeta - exact(y, eta, zeta, (0, 2)),
     ]
-    assert_allclose(beta_rows(y, eta, zeta)[INFO : INFO + 3, 0], expected, rtol=1e-4)
+    assert_allclose(beta_rows(y, eta, zeta).information[:, 0], expected, rtol=1e-4)
 
 
-def test_weights_scale_scores_and_information_and_bounds_contribute_nothing():
-    y, weights = np.array([0.2, 0.7, 0.0, 1.0]), np.array([3.0, 0.0, 2.0, 2.0])
-    plain, weighted = beta_rows(y, 0.3, 2.0), beta_rows(y, 0.3, 2.0, weights)
-    assert_allclose(weighted[SCORE:LOSS], plain[SCORE:LOSS] * weights)
-    assert not plain[SCORE:, 2:].any()
+@pytest.mark.parametrize("scale", [UNIT, TENTHS, Scale(0, 1, 2), Scale(0, 1, 10**6)])
+def test_extreme_predictors_give_finite_values(scale):
+    extremes = [-1e6, -40, -9, 0.1, 9, 40, 1e6]
+    y, eta, zeta = np.meshgrid([1e-300, 0.5, 1 - 1e-16], extremes, [-1e6, -8, 0, 15, 1e6])
+    rows = beta_rows(y.ravel(), eta.ravel(), zeta.ravel(), scale)
+    assert np.isfinite([rows.loss, *rows.scores, *rows.information]).all()
 
 
-def test_extreme_predictors_give_finite_values():
-    y, eta, zeta = np.meshgrid([1e-300, 0.5, 1 - 1e-16], [-1e6, -40, 40, 1e6], [-1e6, 0, 1e6])
-    assert np.isfinite(beta_rows(y.ravel(), eta.ravel(), zeta.ravel())).all()
+def exact_log_probability(low, high, eta, zeta):
+    """From the nearer tail, so that the difference keeps its digits."""
+    mu, phi = 1 / (1 + mpmath.exp(-eta)), mpmath.exp(zeta)
+    a, b, low, high = mu * phi, (1 - mu) * phi, mpmath.mpf(low), mpmath.mpf(high)
+    arguments = (b, a, 1 - high, 1 - low) if low > mu else (a, b, low, high)
+    return mpmath.log(mpmath.betainc(*arguments, regularized=True))
 
 
-def test_boundary_terms_of_the_mean_match_numerical_derivatives(inflated):
-    y, eta, weights, gamma = inflated
-    rows, h = boundary_terms(y, eta, weights, gamma)[0], 1e-3
-    below, at, above = (log_mass(y, eta + shift, gamma) for shift in (-h, 0, h))
-    assert_allclose(-rows[LOSS], at, atol=1e-12)
-    assert_allclose(rows[SCORE + MU], weights * (above - below) / (2 * h), atol=1e-5)
-    assert_allclose(rows[INFO], -weights * (above - 2 * at + below) / h**2, atol=1e-5)
+@pytest.mark.parametrize("n_steps", [2, 5, 30, 1000])
+@pytest.mark.parametrize("phi", [0.01, 1, 7, 40, 500])
+@pytest.mark.parametrize("eta", [-7.0, -1.5, 0.1, 3.0])
+def test_a_rounded_score_has_the_probability_of_its_cell(eta, phi, n_steps):
+    steps = np.unique([0, 1, round(expit(eta) * n_steps), n_steps // 2, n_steps - 1, n_steps])
+    rows = beta_rows(steps / n_steps, eta, np.log(phi), Scale(0, 1, n_steps))
+    for i, step in enumerate(steps):
+        cell = partial(exact_log_probability, *np.clip((step + np.r_[-0.5, 0.5]) / n_steps, 0, 1))
+        with mpmath.workdps(30):
+            values = [mpmath.diff(cell, (eta, np.log(phi)), n) for n in ((0, 0), (1, 0), (0, 1))]
+        expected = np.array(values, float)
+        assert -rows.loss[i] == pytest.approx(expected[0], rel=1e-9, abs=1e-9)
+        assert_allclose(rows.scores[:, i], expected[1:], rtol=1e-7, atol=1e-7)
 
 
-def test_score_and_information_of_the_gammas_match_numerical_derivatives(inflated):
-    y, eta, weights, gamma = inflated
-    system, h = boundary_terms(y, eta, weights, gamma)[1], 1e-4
-    steps = h * np.eye(3)
+@pytest.mark.parametrize("n_steps", [3, 10, 100])
+@pytest.mark.parametrize("phi", [0.05, 3, 100, 3000, 1e6, 1e9])
+def test_cells_sum_to_one_and_give_the_moments(phi, n_steps, rng):
+    scale, eta = Scale(0, 1, n_steps), rng.normal(0, 2.5, 200)
+    y, a, b = np.arange(n_steps + 1)[:, None] / n_steps, expit(eta) * phi, expit(-eta) * phi
+    expected = np.diff(stats.beta.cdf(np.r_[y - 0.5 / n_steps, [[2]]], a, b), axis=0)
+    grid = [values.ravel() for values in np.broadcast_arrays(y, eta)]
+    ours = np.exp(-beta_rows(*grid, np.log(phi), scale).loss).reshape(expected.shape)
+    assert_allclose(ours, expected, atol=1e-9 + 1e-14 * phi)
+    family = MultinomialBeta(scale, ("rounded", "rounded"), mixed=False)
+    mean, variance = family.moments({"mu": eta, "phi": np.full(200, np.log(phi))})
+    assert_allclose(mean, (y * expected).sum(axis=0), atol=1e-9)
+    assert_allclose(variance, ((y - mean) ** 2 * expected).sum(axis=0), atol=1e-9)
 
-    def score(at):
-        changes = [log_mass(y, eta, at + step) - log_mass(y, eta, at - step) for step in steps]
-        return changes @ weights / (2 * h)
 
-    assert_allclose(system[3], score(gamma), rtol=1e-5, atol=1e-5)
-    curvature = np.array([score(gamma - step) - score(gamma + step) for step in steps]) / (2 * h)
-    assert_allclose(system[:2], curvature[:2], rtol=1e-4, atol=1e-4)
-    assert system[2, 2] >= curvature[2, 2]  # The slope's step is damped.
+@pytest.mark.parametrize(("eta", "phi", "n_steps"), [(0.3, 20, 30), (2, 15, 10), (0.2, 12, 4)])
+def test_rounding_lowers_the_information_to_the_variance_of_the_scores(eta, phi, n_steps):
+    rows = beta_rows(np.arange(n_steps + 1) / n_steps, eta, np.log(phi), Scale(0, 1, n_steps))
+    chances = np.exp(-rows.loss)
+    for_mean, for_precision = rows.information[[0, 2]] @ chances / (rows.scores**2 @ chances)
+    assert for_mean == pytest.approx(1, abs=1e-5)
+    assert 0.999 < for_precision < 1.2  # A row's own is kept positive, which adds a little.
+
+
+def log_mass(family, y, links):
+    """Each outcome's log-probability of the part that it lies in, from the formulas alone."""
+    eta, slope = links["mu"], links.get("slope", 1.0)
+    own = [links.get(name, links.get("bounds", -np.inf)) for name in ("lower", "upper")]
+    if isinstance(family, InflatedBeta):
+        lower, upper = expit(own[0] - slope * eta), expit(own[1] + slope * eta)
+    else:
+        tied = [eta if form == "tied" else links.get("effects", 0.0) for form in family.forms]
+        lower, upper = np.exp(own[0] - slope * tied[0]), np.exp(own[1] + slope * tied[1])
+        lower, upper = np.array(np.broadcast_arrays(lower, upper)) / (1 + lower + upper)
+    return np.log(np.select(family.on_mass(y), [lower, upper], 1 - lower - upper))
+
+
+def log_beta_part(family, y, links):
+    beta = stats.beta(*expit([links["mu"], -links["mu"]]) * np.exp(links["phi"]))
+    if not family.scale.n_steps:
+        return np.where((y > 0) & (y < 1), beta.logpdf(y.clip(0.01, 0.99)), 0)
+    low = np.where(y <= 0.1 * family.has_mass[0], 0, y - 0.05)
+    high = np.where(y >= 1 - 0.1 * family.has_mass[1], 1, y + 0.05)
+    return np.log(beta.cdf(high) - beta.cdf(low)) * family.off_mass(y)
+
+
+@pytest.fixture(params=WITH_MASS.values(), ids=WITH_MASS)
+def case(request, rng):
+    family = request.param
+    y = rng.choice([0.1, 0.3, 0.9, *np.flatnonzero(family.expects_bounds)], 40)
+    links = {p.name: rng.normal(0, 0.7, 40) for p in family.parameters}
+    fixed = {"phi": 1.5, "lower": -2.0, "upper": -1.5, "bounds": -1.0}
+    links |= {name: links[name] / 3 + fixed[name] for name in links.keys() & fixed.keys()}
+    return family, y, links | {name: np.full(40, 1.3) for name in links.keys() & {"slope"}}
+
+
+def test_families_with_mass_match_their_formulas_and_numerical_derivatives(case):
+    family, y, links = case
+    rows = family.likelihood(y).evaluate(links)
+
+    def expected(name, shift):
+        moved = links | {name: links[name] + shift}
+        return log_mass(family, y, moved) + log_beta_part(family, y, moved)
+
+    assert_allclose(-rows.loss, expected("mu", 0), atol=1e-9)
+    for score, name in zip(rows.scores, links, strict=True):
+        assert_allclose(score, (expected(name, 1e-5) - expected(name, -1e-5)) / 2e-5, atol=1e-6)
+
+
+def test_information_on_the_bounds_is_the_curvature(case):
+    """The slope multiplies other predictors, and that part of its curvature averages to zero."""
+    family, y, links = case
+    likelihood, names = family.likelihood(y), list(links)
+    rows = likelihood.evaluate(links)
+    for k, name in list(enumerate(names))[2:]:
+        below, above = (likelihood.evaluate(links | {name: links[name] + h}) for h in (-1e-5, 1e-5))
+        for m, other in enumerate(names):
+            if {name, other} not in ({"slope", "mu"}, {"slope", "effects"}):
+                ours = rows.information[rows.pairs[k, m]] if rows.pairs[k, m] >= 0 else 0
+                assert_allclose(ours, (below.scores[m] - above.scores[m]) / 2e-5, atol=1e-6)

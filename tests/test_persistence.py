@@ -11,16 +11,20 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from saved.write import MODELS
+from scipy.special import expit, logit
 from sklearn.base import clone
 
 from betaboost import BetaBoostLSS, BetaBoostRegressor
+from betaboost.model.persistence import FORMAT
 
 SAVED = sorted((Path(__file__).parent / "saved").glob("*/*.pickle"))
 FORMULA = "s(age) + s(bmi, by=sex) + stage * crp + forced(noise) + offset(log(bmi) / 9)"
 
 
 def test_every_kind_is_saved():
-    assert len(SAVED) >= 8
+    kinds = {path.stem for path in SAVED if path.parent.name == f"format_{FORMAT}"}
+    assert kinds == set(MODELS) and len(SAVED) >= len(kinds) + 11
 
 
 @pytest.mark.parametrize("path", SAVED, ids=lambda path: f"{path.parent.name}-{path.stem}")
@@ -34,6 +38,16 @@ def test_saved_models_predict_as_they_did(path):
     expected = pd.DataFrame(json.loads(path.with_suffix(".json").read_text()))
     pd.testing.assert_frame_equal(actual, expected, rtol=1e-7)
     assert "Intercept" in model.summary()
+    resaved = pickle.loads(pickle.dumps(model))
+    assert_array_equal(resaved.predict_params(rows), model.predict_params(rows))
+
+
+def test_a_model_of_format_1_keeps_its_family():
+    model = pickle.loads((SAVED[0].parent / "inflated.pickle").read_bytes())
+    assert "inflated beta" in model.summary() and list(model.selected_) == ["mu", "phi"]
+    lower, _, slope = model.boundary_params_.values()
+    params = model.predict_params(pd.read_csv(SAVED[0].parent / "rows.csv"))
+    assert_allclose(params.p_lower, expit(-lower - slope * logit(params.mu)))
 
 
 def through_joblib(model):

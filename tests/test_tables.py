@@ -159,7 +159,11 @@ def test_prediction_matches_columns_by_name_and_ignores_the_rest(train):
 def test_other_kinds_of_frame_are_matched_by_name_too(X, y):
     model = BetaBoostRegressor(n_estimators=20).fit(X, y)
     shuffled = pa.Table.from_pandas(X[X.columns[::-1]])
-    assert_allclose(model.predict(shuffled), model.predict(X))
+    frame = to_polars(X.iloc[:, ::-1]).with_columns(unused=pl.struct("age", "bmi"))
+    for other in (frame, shuffled):
+        assert_allclose(model.predict(other), model.predict(X))
+    with pytest.raises(ValueError, match="at least one row"):
+        model.predict(frame[:0])
     refitted = BetaBoostRegressor(n_estimators=20).fit(shuffled, y)
     assert_allclose(refitted.predict(X), model.predict(X))
 

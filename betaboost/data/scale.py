@@ -50,6 +50,15 @@ class Scale:
     def steps_up_to(self, unit: np.ndarray) -> np.ndarray:
         return np.floor(unit * (self.n_steps or 1) + _GRID_TOLERANCE)
 
+    def upper_edge(self, steps: np.ndarray, has_mass: tuple[bool, bool]) -> np.ndarray:
+        """The largest unrounded value, after squeezing, that rounds to at most this score.
+
+        Nothing rounds to a bound with a mass of its own: its neighbour's cell runs to the bound.
+        """
+        n_steps = self.n_steps or 1
+        edge = np.where(steps < has_mass[0], 0.0, self.squeeze((steps + 0.5) / n_steps))
+        return np.where(steps >= n_steps - has_mass[1], 1.0, edge)
+
     def score(self, steps: np.ndarray) -> np.ndarray:
         """The outcome after so many steps. Rounding makes three steps of 0.1 equal to 0.3."""
         digits = 12 - int(np.log10(max(abs(self.lower), abs(self.upper))))

@@ -42,11 +42,11 @@ def least_numeric(text: Sequence[Any]) -> Any:
 
 
 def is_frame(X: Any) -> bool:
-    return nw.dependencies.is_into_dataframe(X)
+    return isinstance(X, pd.DataFrame) or nw.dependencies.is_into_dataframe(X)
 
 
 def as_frame_or_array(X: Any) -> pd.DataFrame | np.ndarray:
-    if is_frame(X) and not isinstance(X, pd.DataFrame):
+    if not isinstance(X, pd.DataFrame) and is_frame(X):
         frame = nw.from_native(X, eager_only=True)
         if frame.implementation.is_polars():  # Its own `to_pandas` would need pyarrow.
             X = pd.DataFrame({series.name: _values(series) for series in frame.iter_columns()})
@@ -74,8 +74,8 @@ def _values(series: nw.Series[Any]) -> Any:
 
 def name_of(values: Any) -> str | None:
     """The name of a series, or of a frame's only column."""
-    named = nw.from_native(values, eager_only=True, allow_series=True, pass_through=True)
-    name = named.columns[0] if isinstance(named, nw.DataFrame) else getattr(named, "name", None)
+    is_column = len(getattr(values, "shape", ())) == 2 and is_frame(values)
+    name = nw.from_native(values).columns[0] if is_column else getattr(values, "name", None)
     return name if isinstance(name, str) and name else None
 
 

@@ -1,7 +1,5 @@
 """Vector and small-matrix arithmetic. Plain loops compile far faster than NumPy's in Numba."""
 
-import math
-
 import numpy as np
 
 from betaboost.compiling import kernel
@@ -20,6 +18,26 @@ def weighted_dot(a: np.ndarray, weights: np.ndarray, b: np.ndarray) -> float:
     total = 0.0
     for i in range(len(a)):
         total += a[i] * weights[i] * b[i]
+    return total
+
+
+@kernel
+def multiply(target: np.ndarray, a: np.ndarray, b: np.ndarray) -> float:
+    """Write the products to `target`, and return their sum."""
+    total = 0.0
+    for i in range(len(target)):
+        product = target[i] = a[i] * b[i]
+        total += product
+    return total
+
+
+@kernel
+def weigh(values: np.ndarray, weights: np.ndarray) -> float:
+    """`multiply` in place. It is a loop of its own because overlapping arrays do not vectorise."""
+    total = 0.0
+    for i in range(len(values)):
+        product = values[i] = values[i] * weights[i]
+        total += product
     return total
 
 
@@ -51,26 +69,21 @@ def largest(values: np.ndarray) -> float:
 
 
 @kernel
-def invert(matrix: np.ndarray, scratch: np.ndarray) -> float:
-    """Invert a positive semi-definite matrix in place and return its log-determinant.
+def invert(matrix: np.ndarray, scratch: np.ndarray) -> None:
+    """Invert a positive semi-definite matrix in place.
 
     A direction that the earlier ones already span gets zeros, so a Newton step leaves it alone.
     """
     size = len(matrix)
     for k in range(size):
         scratch[k] = 1e-11 * abs(matrix[k, k]) + 1e-200
-    log_determinant = 0.0
     for k in range(size):
-        pivot = 0.0
-        if matrix[k, k] > scratch[k]:
-            log_determinant += math.log(matrix[k, k])
-            pivot = 1.0 / matrix[k, k]
+        pivot = 1.0 / matrix[k, k] if matrix[k, k] > scratch[k] else 0.0
         matrix[k, k] = 1.0
         for j in range(size):
             matrix[k, j] *= pivot
         for i in range(size):
-            if i != k:
+            if i != k and matrix[i, k] != 0.0:
                 factor, matrix[i, k] = matrix[i, k], 0.0
                 for j in range(size):
                     matrix[i, j] -= factor * matrix[k, j]
-    return log_determinant

@@ -1,20 +1,48 @@
-"""The loop's settings, and what it remembers between calls."""
+"""The records that the loop keeps: its settings, a state's totals, and each predictor's turn."""
 
 import numpy as np
 
-EITHER, START = 2, 3  # Whose turn an update is, besides MU and PHI.
+#: Whose turn an update is, if not one predictor's.
+ANY, START = -1, -2
 
 CONTROL = np.dtype(
     [
         ("rule", "i8"),
-        ("rates", "f8", 2),
-        ("handicapped", "?"),  # Whether anything absorbs part of the learners' fits.
-        ("slope_held_for", "i8"),  # So many updates pass before γ_slope is estimated.
-        ("precision_tolerance", "f8"),  # On ζ, if φ is to be the maximum likelihood value.
-        ("slot", "i8"),
+        ("n_turns", "i8"),  # The predictors that have terms.
+        ("corrects_gains", "?"),  # Whether anything absorbs part of the learners' fits.
+        ("precision_tolerance", "f8"),  # On an unboosted log precision, to keep it at its maximum.
+        ("negligible_gain", "f8"),
+        ("slot", "i8"),  # Of the current state.
         ("n_updates", "i8"),
         ("n_failures", "i8"),  # In a row.
         ("trust", "f8"),  # The share of their Newton step that free parameters take.
+        ("missed_gain", "f8"),  # What the last failed step had promised.
     ],
     align=True,
+)
+
+TOTALS = np.dtype(
+    [
+        ("risk", "f8"),
+        ("penalty", "f8"),
+        ("held_out_risk", "f8"),
+        ("held_out_score", "f8"),  # Of the log precision, as is the next.
+        ("held_out_information", "f8"),
+        ("precision_step", "f8"),  # The Newton step of its intercept alone.
+        ("longest_step", "f8"),  # Of any free parameter.
+        ("decrement", "f8"),  # The gain that their Newton step promises.
+    ]
+)
+
+PROPOSAL = np.dtype(
+    [
+        ("first", "i8"),  # Where the predictor's candidates begin and end among all.
+        ("last", "i8"),
+        ("rate", "f8"),
+        ("waits", "?"),  # Whether it is held back for now.
+        ("place", "i8"),  # Of the winner among them.
+        ("size", "i8"),  # Of its fit.
+        ("length", "f8"),
+        ("gain", "f8"),
+    ]
 )

@@ -18,14 +18,14 @@ def fit_learner(
     learner: int,
     score: np.ndarray,
     score_sum: float,
-    room: np.ndarray,
+    work: np.ndarray,
     complete: np.bool_,
 ) -> float:
-    """Return the fall in the residual sum of squares, and write the fit to `room[0]`.
+    """Return the fall in the residual sum of squares, and write the fit to `work[0]`.
 
     Unless it is to be `complete`, only a line's fit is sure to be written.
     """
-    fit, scratch = room[0], room[1]
+    fit, scratch = work[0], work[1]
     if learner < len(design.lines):
         with_constant = design.lines[learner]["with_constant"]
         product = 0.0

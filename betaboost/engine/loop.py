@@ -1,4 +1,4 @@
-"""The boosting loop, for one parameter or two and for every family."""
+"""The boosting loop, for any number of predictors and for every family."""
 
 import math
 from typing import NamedTuple
@@ -7,155 +7,153 @@ import numpy as np
 
 from betaboost.compiling import entry_point, stage
 from betaboost.engine.algebra import add_scaled, copy
-from betaboost.engine.control import EITHER, START
+from betaboost.engine.control import ANY, START
 from betaboost.engine.design import Design
 from betaboost.engine.effects import Effects
-from betaboost.engine.proposals import Proposals, propose, propose_both
+from betaboost.engine.proposals import Proposals, propose
 from betaboost.engine.search import Search
 from betaboost.engine.smoothers import Smoothers
-from betaboost.engine.state import N_GAMMAS, Model, move, unsettled
+from betaboost.engine.state import Objective, States, move
 from betaboost.engine.steps import OPTIMAL
-from betaboost.families.beta import MU, PHI
-from betaboost.families.inflation import SLOPE
+from betaboost.engine.threads import Threads, for_each
 
+MAX_FAILURES = 6  # After so many failed updates in a row, the loop idles.
 _MAX_ATTEMPTS = 6
-_MAX_FAILURES = 6  # After so many failed updates in a row, the fit has converged.
 _LAG = 0.05  # How far free parameters may trail behind their maximum between updates.
 
 
 class Updates(NamedTuple):
-    """One row per update. `parameters` comes in as whose turn it is, and leaves as who moved."""
+    """One row per update."""
 
-    parameters: np.ndarray
+    predictors: np.ndarray  # Comes in as whose turn it is, and leaves as who moved.
     learners: np.ndarray  # -1 where nothing was added.
     fits: np.ndarray
     free: np.ndarray
-    risk: np.ndarray
+    totals: np.ndarray
 
 
 @entry_point
 def boost(
     design: Design,
     smoothers: Smoothers,
-    searches: tuple[Search, Search],
-    model: Model,
-    effects: Effects | None,
-    threads: int | None,
+    searches: Search,
+    objective: Objective,
+    states: States,
+    effects: Effects,
+    threads: Threads,
     controls: np.ndarray,
     proposals: Proposals,
     updates: Updates,
 ) -> None:
-    """Make the updates. `effects` and `threads` cost no compile time while they are `None`."""
-    control, (mean, precision) = controls[0], searches
-    for update in range(len(updates.parameters)):
-        turn, updates.learners[update] = updates.parameters[update], -1
-        if 0 < control["slope_held_for"] == control["n_updates"]:
-            model.gamma_directions[-1, SLOPE] = 1.0
+    control, records = controls[0], proposals.records
+    for update in range(len(updates.predictors)):
+        turn, updates.learners[update] = updates.predictors[update], -1
+        if control["n_failures"] < MAX_FAILURES:
+            n_due = 0
+            for k in range(len(records)):
+                records[k]["length"], records[k]["gain"] = 0.0, -math.inf
+                ready = records[k]["first"] < records[k]["last"] and not records[k]["waits"]
+                if ready and turn in (k, ANY):
+                    proposals.due[n_due] = k
+                    n_due += 1
+            # A thread for each predictor shares out more of the work than threads within a search.
+            across, within = threads, Threads(1, 0)
+            if threads.size >= 2 * n_due:
+                across, within = within, across
+            arguments = (design, smoothers, searches, states, effects, within, control, proposals)
+            for_each(across, n_due, propose, arguments)
 
-        if control["n_failures"] < _MAX_FAILURES:
-            for k in range(2):
-                proposals.lengths[k], proposals.gains[k] = 0.0, -math.inf
-            both = turn == EITHER and len(mean.learners) > 0 and len(precision.learners) > 0
-            if threads is not None and both and threads < 4:
-                propose_both(
-                    design, smoothers, mean, precision, model, effects, controls, proposals
-                )
-            else:
-                for k in range(2):
-                    if turn in (k, EITHER) and len(searches[k].learners):
-                        propose(
-                            design,
-                            smoothers,
-                            searches[k],
-                            model,
-                            effects,
-                            threads,
-                            controls,
-                            k,
-                            proposals,
-                        )
-            k, length = _take_step(model, effects, threads, control, turn, proposals)
-            _settle(model, effects, threads, control, turn, proposals, k)
-            if turn == EITHER:
-                updates.parameters[update] = k
+            k, length = _take_step(objective, states, effects, threads, control, turn, proposals)
+            _settle(objective, states, effects, threads, control, turn, proposals)
+            if turn == ANY:
+                updates.predictors[update] = k
             if length > 0:
-                search, place = searches[k], proposals.places[k]
-                updates.learners[update] = search.learners[place]
-                add_scaled(updates.fits[update], length, search.fits[0, 0, : proposals.sizes[k]])
-                total = search.totals[place] + length * search.fits[0, 0, 1]
-                search.totals[place] = total if abs(total) > 1e-14 else 0.0
+                place, fit = records[k]["first"] + records[k]["place"], searches.fits[k, 0, 0]
+                updates.learners[update] = searches.learners[place]
+                add_scaled(updates.fits[update], length, fit[: records[k]["size"]])
+                total = searches.summed_slopes[place] + length * fit[1]
+                searches.summed_slopes[place] = total if abs(total) > 1e-14 else 0.0
 
         control["n_updates"] += 1
-        slot = control["slot"]
-        copy(updates.free[update], model.free[slot])
-        copy(updates.risk[update], model.risk[slot])
-        lag, risk = model.precision_lag[slot], updates.risk[update]
-        if abs(lag) < control["precision_tolerance"] < math.inf:
+        copy(updates.free[update], states.free[control["slot"]])
+        updates.totals[update] = states.totals[control["slot"]]
+        totals = updates.totals[update]
+        step, score = totals["precision_step"], totals["held_out_score"]
+        if abs(step) < control["precision_tolerance"] < math.inf:
             # One more Newton step squares the error, and needs no pass over the rows.
-            updates.free[update, N_GAMMAS + PHI] += lag
-            if len(risk) > 1:
-                risk[1] -= lag * (risk[2] + lag * (risk[2] - risk[3]) / 2)
+            updates.free[update, states.precision] += step
+            bend = score - totals["held_out_information"]
+            totals["held_out_risk"] -= step * (score + step * bend / 2)
 
 
 @stage
 def _take_step(
-    model: Model,
-    effects: Effects | None,
-    threads: int | None,
+    objective: Objective,
+    states: States,
+    effects: Effects,
+    threads: Threads,
     control: np.void,
     turn: int,
     proposals: Proposals,
 ) -> tuple[int, float]:
-    """Take the better proposal; return whose it was, and its length."""
-    gains, values, shifts = proposals.gains, proposals.values, proposals.shifts
-    k = PHI if gains[PHI] > gains[MU] else MU
-    slot, length, guarded = control["slot"], proposals.lengths[k], control["rule"] == OPTIMAL
+    """Take the best proposal; return whose it was, and its length."""
+    records, guarded = proposals.records, control["rule"] == OPTIMAL
+    k, rival = np.intp(0), np.intp(1)
+    for other in range(1, len(records)):
+        if records[other]["gain"] > records[k]["gain"]:
+            k, rival = np.intp(other), k
+        elif records[other]["gain"] > records[rival]["gain"]:
+            rival = np.intp(other)
     trust = 0.0 if turn == START else control["trust"]
-    gain = move(model, effects, threads, slot, k, values[k], length, shifts[k], trust)
-    if not guarded and gains[1 - k] > gain:
-        # Expected gains are good to about 1%, so the rival needs a trial only in a close call.
-        for k in (1 - k, k):  # noqa: B020
-            rival, length = gain, proposals.lengths[k]
-            gain = move(model, effects, threads, slot, k, values[k], length, shifts[k], trust)
-            if gain >= rival:
+    length, share, gain, attempt = records[k]["length"], trust, -math.inf, 0
+    while True:
+        direction, shifts, last_gain = proposals.directions[k], proposals.shifts[k], gain
+        gain = move(
+            objective, states, effects, threads, control, k, direction, shifts, length, share
+        )
+        attempt += 1
+        if turn == START:
+            control["slot"], control["trust"] = 1 - control["slot"], 1.0
+            return int(k), 0.0
+        if not guarded and math.isfinite(gain):
+            # Expected gains are good to about 1%, so the rival needs a trial only in a close call.
+            if attempt > 2 or gain >= (last_gain if attempt == 2 else records[rival]["gain"]):
                 break
-    if turn == START:
-        control["slot"], control["trust"] = 1 - slot, 1.0
-        return k, 0.0
-
-    control["trust"] = min(2 * trust, 1.0) if gain >= 0 or not guarded else max(trust / 4, 1e-3)
-    for attempt in range(_MAX_ATTEMPTS):  # First without the free parameters' step, then shorter.
-        if gain >= 0 or not guarded:
+            k, rival, length = rival, k, records[rival]["length"]
+        elif gain >= 0 or attempt > _MAX_ATTEMPTS:
             break
-        length /= 4 if attempt else 1
-        gain = move(model, effects, threads, slot, k, values[k], length, shifts[k], 0.0)
+        else:  # First without the free parameters' step, then shorter.
+            length, share = length / 4 if attempt > 1 else length, 0.0
+
+    control["trust"] = min(2 * trust, 1.0) if share == trust else max(trust / 4, 1e-3)
     if gain > 0 or (not guarded and math.isfinite(gain)):
-        control["slot"], control["n_failures"] = 1 - slot, 0
-        return k, length
+        control["slot"], control["n_failures"] = 1 - control["slot"], 0
+        return int(k), length
     control["n_failures"] += 1
-    return k, 0.0
+    control["missed_gain"] = max(records[k]["gain"], 0.0)
+    return int(k), 0.0
 
 
 @stage
 def _settle(
-    model: Model,
-    effects: Effects | None,
-    threads: int | None,
+    objective: Objective,
+    states: States,
+    effects: Effects,
+    threads: Threads,
     control: np.void,
     turn: int,
     proposals: Proposals,
-    k: int,
 ) -> None:
     """Newton steps on the free parameters alone: to convergence at the start, later if they lag."""
-    share, values, shifts = 1.0, proposals.values[k], proposals.shifts[k]
-    for _ in range(300 if turn == START else 20):
-        slot = control["slot"]
-        settled = unsettled(model, effects, slot) < (1e-7 if turn == START else _LAG)
-        if share < 0.01 or (
-            settled and abs(model.precision_lag[slot]) < control["precision_tolerance"]
-        ):
+    k, share, direction, shifts = np.intp(0), 1.0, proposals.directions[0], proposals.shifts[0]
+    for _ in range(1000 if turn == START else 20):
+        totals = states.totals[control["slot"]]
+        near = totals["longest_step"] < _LAG and turn != START
+        if near and abs(totals["precision_step"]) < control["precision_tolerance"]:
             break
-        if move(model, effects, threads, slot, k, values, 0.0, shifts, share) > 0:
-            control["slot"], share = 1 - slot, min(2 * share, 1.0)
+        if share < 0.01 or totals["decrement"] < control["negligible_gain"]:
+            break
+        if move(objective, states, effects, threads, control, k, direction, shifts, 0.0, share) > 0:
+            control["slot"], share = 1 - control["slot"], min(2 * share, 1.0)
         else:
             share /= 4

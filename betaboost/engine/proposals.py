@@ -1,130 +1,87 @@
-"""Each parameter's best update: which learner, how far, and for what expected gain."""
+"""Each predictor's best update: which learner, how far, and for what expected gain."""
 
 import math
 from typing import NamedTuple
 
 import numpy as np
-from numba import prange
 
-from betaboost.compiling import kernel, stage, threaded
-from betaboost.engine.algebra import add_scaled, dot, weighted_dot
+from betaboost.compiling import kernel, scalar
+from betaboost.engine.algebra import add_scaled, dot, largest
 from betaboost.engine.design import Design
 from betaboost.engine.effects import Effects
 from betaboost.engine.fitting import evaluate_fit, fit_learner
-from betaboost.engine.search import Search, find_best
+from betaboost.engine.search import Search, find_best, search_of
 from betaboost.engine.smoothers import Smoothers
-from betaboost.engine.state import Model
-from betaboost.engine.steps import OPTIMAL, excess_noise, optimal_length, profile, score_scale
-from betaboost.families.beta import INFO, PHI, SCORE
+from betaboost.engine.state import States
+from betaboost.engine.steps import OPTIMAL, optimal_length, overdispersion, profile, score_scale
+from betaboost.engine.threads import Threads
 
 
 class Proposals(NamedTuple):
-    """Each array has an entry for each parameter."""
-
-    places: np.ndarray  # Of the winner among the candidates.
-    sizes: np.ndarray  # Of its fit.
-    lengths: np.ndarray
-    gains: np.ndarray
-    shifts: np.ndarray  # Of the free columns' coefficients, per unit of length.
-    values: np.ndarray  # Of the fit, at every row.
+    records: np.ndarray  # (K,) of PROPOSAL.
+    directions: np.ndarray  # (K, n) The winning fit at every row.
+    shifts: np.ndarray  # (K, K + F) Of the free parameters, per unit of length.
+    due: np.ndarray  # (K,) Begins with the predictors that are to propose.
 
 
-def new_proposals(model: Model) -> Proposals:
-    n_columns, n_rows = model.columns.shape
-    (places, sizes), (lengths, gains) = np.zeros((2, 2), np.int64), np.zeros((2, 2))
-    return Proposals(places, sizes, lengths, gains, np.zeros((2, n_columns)), np.zeros((2, n_rows)))
-
-
-@stage
+@kernel
 def propose(
     design: Design,
     smoothers: Smoothers,
-    search: Search,
-    model: Model,
-    effects: Effects | None,
-    threads: int | None,
-    controls: np.ndarray,
-    k: int,
+    searches: Search,
+    states: States,
+    effects: Effects,
+    threads: Threads,
+    control: np.void,
     proposals: Proposals,
+    index: int,
 ) -> None:
-    control = controls[0]
-    slot, count = control["slot"], control["n_updates"]
-    rows, fit, values, shifts = (
-        model.rows[slot],
-        search.fits[0, 0],
-        proposals.values[k],
-        proposals.shifts[k],
-    )
-    score = rows[SCORE + k]
+    k, slot = proposals.due[index], control["slot"]
+    proposal, direction, shifts = proposals.records[k], proposals.directions[k], proposals.shifts[k]
+    search = search_of(searches, k, proposal["first"], proposal["last"])
+    score, fit = states.scores[slot, k], search.fits[0, 0]
     # Forced terms and random effects hide part of a learner from the score: nearly all of a
-    # patient-level covariate. Its strength is scaled to what is left. That changes slowly, so it is
-    # measured at updates 2^j and 2^j + 1, which under the cyclic method serves both parameters.
-    if control["handicapped"] and (count & (count - 1) == 0 or (count - 1) & (count - 2) == 0):
-        score_sum = dot(score, model.columns[0])
+    # patient-level covariate. Its gain is scaled to what is left.
+    if control["corrects_gains"] and _is_due(control["n_updates"], control["n_turns"]):
+        score_sum = dot(score, states.columns[0])
         for place, learner in enumerate(search.learners):
             fit_learner(
                 design, smoothers, learner, score, score_sum, search.fits[0], np.bool_(True)
             )
-            evaluate_fit(design, learner, fit, values)
-            left = profile(model, effects, slot, k, values, shifts)[1]
-            whole = weighted_dot(values, rows[INFO + 2 * k], values)
-            search.handicaps[place] = math.sqrt(whole / left) if left > 1e-9 * whole else 0.0
+            evaluate_fit(design, learner, fit, direction)
+            _, left, whole = profile(states, effects, slot, k, direction, shifts)
+            search.gain_corrections[place] = math.sqrt(whole / left) if left > 1e-9 * whole else 0.0
 
-    place = proposals.places[k] = find_best(design, smoothers, search, score, threads)
+    place = proposal["place"] = find_best(design, smoothers, search, score, threads)
     if place < 0:
         return
-    learner = search.learners[place]
-    proposals.sizes[k] = evaluate_fit(design, learner, fit, values)
-    slope, curvature = profile(model, effects, slot, k, values, shifts)
+    learner, inverse_weights = search.learners[place], smoothers.inverse_weights
+    proposal["size"] = evaluate_fit(design, learner, fit, direction)
+    slope, curvature, _ = profile(states, effects, slot, k, direction, shifts)
     if control["rule"] == OPTIMAL:
-        if k == PHI:
-            curvature *= excess_noise(rows, smoothers.inverse_weights, values)
-        length = control["rates"][k] * optimal_length(slope, curvature, values)
+        if k == states.precision:
+            information = states.information[slot, states.pairs[k, k]]
+            curvature *= overdispersion(score, information, inverse_weights, direction)
+        reach = max(largest(direction), largest(shifts))
+        length = proposal["rate"] * optimal_length(slope, curvature, reach)
     else:
-        length = control["rates"][k] / score_scale(control["rule"], model, smoothers, slot, k)
+        work, total = states.work[k, 0, : len(score)], smoothers.total_weight
+        scale = score_scale(control["rule"], score, smoothers.weights, inverse_weights, total, work)
+        length = proposal["rate"] / scale
     if learner < len(design.lines) and design.lines[learner]["sign"] * fit[1] < 0:
-        length = min(length, -search.totals[place] / fit[1])
+        length = min(length, -search.summed_slopes[place] / fit[1])
     gain = length * (slope - length * curvature / 2)
-    proposals.lengths[k], proposals.gains[k] = length, gain
-    if effects is None and length > 0:
-        # The log-likelihood is nearly proportional to φ, so its gain is also a rise in ζ's score.
-        add_scaled(shifts, gain / length, model.inverse_information[slot, PHI])
+    proposal["length"], proposal["gain"] = length, gain
+    coupled = states.precision >= 0 and states.pairs[k, states.precision] >= 0
+    if coupled and length > 0 and not effects.kernels.project:
+        # The log-likelihood is nearly proportional to the precision, so a gain raises its score.
+        add_scaled(shifts, gain / length, states.covariance[slot, states.precision])
 
 
-@kernel
-def _propose_alone(
-    design: Design,
-    smoothers: Smoothers,
-    searches: tuple[Search, Search],
-    model: Model,
-    effects: Effects | None,
-    controls: np.ndarray,
-    k: int,
-    proposals: Proposals,
-) -> None:
-    propose(design, smoothers, searches[k], model, effects, None, controls, k, proposals)
-
-
-@threaded
-def propose_both(
-    design: Design,
-    smoothers: Smoothers,
-    mean: Search,
-    precision: Search,
-    model: Model,
-    effects: Effects | None,
-    controls: np.ndarray,
-    proposals: Proposals,
-) -> None:
-    """A thread for each parameter shares out more of the work than threads within a search."""
-    for k in prange(2):
-        _propose_alone(
-            design,
-            smoothers,
-            (mean, precision),
-            model,
-            effects,
-            controls,
-            int(np.intp(k)),
-            proposals,
-        )
+@scalar
+def _is_due(n_updates: int, n_turns: int) -> bool:
+    """Gain corrections change slowly, so they are measured for a round from each power of two."""
+    power = 1
+    while 2 * power <= n_updates:
+        power *= 2
+    return n_updates - power < n_turns

@@ -1,19 +1,17 @@
 """One boosting run: it advances the compiled loop a stretch at a time."""
 
-from collections.abc import Callable
-from dataclasses import replace
+from collections.abc import Callable, Sequence
+from itertools import pairwise
 
 import numpy as np
 
-from betaboost.engine.control import EITHER, START
-from betaboost.engine.loop import Updates, boost
-from betaboost.engine.problem import Candidates, Problem, Sample, Settings
-from betaboost.engine.proposals import new_proposals
-from betaboost.engine.search import new_search
-from betaboost.engine.start import new_control, new_model, start_effects
-from betaboost.engine.state import HELD_OUT
-from betaboost.engine.threads import count_threads, numba_threads
-from betaboost.families.beta import MU
+from betaboost.engine.control import ANY, START, TOTALS
+from betaboost.engine.effects import NO_EFFECTS
+from betaboost.engine.loop import MAX_FAILURES, Updates, boost
+from betaboost.engine.problem import Candidates, Problem, Sample
+from betaboost.engine.search import new_searches
+from betaboost.engine.start import new_control, new_objective, new_proposals, new_states
+from betaboost.engine.threads import count_threads, thread_pool
 
 _WORK_PER_CALL = 8e6  # Python notices Ctrl-C only between calls.
 _WORK_FOR_THREADS = 5e4  # Below this, threads wait more than they work.
@@ -21,7 +19,7 @@ _WORK_FOR_THREADS = 5e4  # Below this, threads wait more than they work.
 
 def work_per_update(problem: Problem, candidates: Candidates) -> float:
     """In rows: a hundred candidates cost about as much as one pass of the likelihood."""
-    return len(problem.y) * (1 + sum(map(len, candidates)) / 100)
+    return len(problem.weights) * (1 + sum(map(len, candidates)) / 100)
 
 
 class Run:
@@ -29,46 +27,54 @@ class Run:
 
     def __init__(
         self,
+        problem: Problem,
         sample: Sample,
-        candidates: Candidates,
+        candidates: Candidates | None = None,
         keep_fits: bool = True,
         n_jobs: int | None = None,
     ) -> None:
-        problem, settings = sample.problem, sample.problem.settings
-        self.sample, self.problem, self.keep_fits = sample, problem, keep_fits
-        self.model = new_model(sample)
-        self.effects = None
-        if problem.grouping is not None:
-            self.effects = start_effects(sample, problem.grouping, self.model.weights)
+        self.problem, self.sample, self.keep_fits = problem, sample, keep_fits
+        self.candidates = candidates = candidates or problem.candidates
+        likelihood, self.effects = problem.target.likelihood, NO_EFFECTS
+        if problem.random:
+            counts = (sample.training, sample.held_out)
+            self.effects = problem.random.start(likelihood, problem.weights, *counts)
         self.work = work_per_update(problem, candidates)
         self.n_threads = count_threads(n_jobs) if self.work > _WORK_FOR_THREADS else 1
-        mean, precision = (
-            new_search(problem.design, c, len(problem.y), self.n_threads) for c in candidates
-        )
-        self.searches = (mean, precision)
-        self.proposals = new_proposals(self.model)
-        self.control = new_control(problem, candidates, self.model)
+        self.states = new_states(problem, sample, self.effects)
+        self.objective = new_objective(problem, sample, self.states)
+        self.searches = new_searches(problem.design, candidates, self.n_threads)
+        self.proposals = new_proposals(problem, candidates, self.states)
+        self.control = new_control(problem, sample)
         self.n_iterations = 0
         self._stretches: list[Updates] = []
         self._ends = [np.zeros(1, np.intp)]
 
-        self.model.active[:2] = [start is None for start in settings.start]
+        intercepts = self.objective.active[: len(candidates)]
+        exist = intercepts.copy()
+        intercepts &= [predictor.start is None for predictor in problem.predictors]
         self._update(np.array([START]))
-        self.model.active[:2] = settings.free_intercepts
+        intercepts[:] = exist & [predictor.refits_intercept for predictor in problem.predictors]
 
     def advance(
-        self, n_iterations: int | tuple[int, int], progress: Callable[[int], object] | None = None
+        self, n_iterations: int | Sequence[int], progress: Callable[[int], object] | None = None
     ) -> "Run":
-        """Run so many more iterations; under the cyclic method, so many for each parameter."""
-        counts = np.broadcast_to(n_iterations, 2)
+        """Run so many more iterations; under the cyclic method, so many for each predictor."""
+        boosted = [parameter.has_terms for parameter in self.problem.target.likelihood.parameters]
+        counts = np.multiply(n_iterations, boosted)
         per_call = int(np.clip(_WORK_PER_CALL / self.work, 1, 1000))
-        for start in range(0, counts.max(), per_call):
-            iterations = np.arange(start, min(start + per_call, counts.max()))
-            if self.problem.settings.cyclic:
+        delays = np.array([predictor.delay for predictor in self.problem.predictors])
+        breaks = {*range(0, counts.max(), per_call), *(delays - self.n_iterations), counts.max()}
+        for start, stop in pairwise(sorted(b for b in breaks if 0 <= b <= counts.max())):
+            iterations = np.arange(start, stop)
+            self.proposals.records["waits"] = self.n_iterations < delays
+            if self.n_iterations in delays:  # The others may have converged while it waited.
+                self.control["n_failures"] = 0
+            if self.problem.cyclic:
                 owners, turns = np.nonzero(iterations[:, None] < counts)
                 ends = np.searchsorted(owners, np.arange(len(iterations)), "right")
             else:
-                turns, ends = np.full(len(iterations), EITHER), np.arange(len(iterations)) + 1
+                turns, ends = np.full(len(iterations), ANY), np.arange(len(iterations)) + 1
             self._ends.append(self._ends[-1][-1] + ends)
             self._update(turns)
             self.n_iterations += len(iterations)
@@ -77,20 +83,19 @@ class Run:
         return self
 
     def _update(self, turns: np.ndarray) -> None:
-        count, width = len(turns), self.searches[0].fits.shape[2]
+        count = len(turns)
         updates = Updates(
-            parameters=np.array(turns, np.int64),
+            predictors=np.array(turns, np.int64),
             learners=np.empty(count, np.int64),
-            fits=np.zeros((count, width)),
-            free=np.empty((count, self.model.free.shape[1])),
-            risk=np.empty((count, self.model.risk.shape[1])),
+            fits=np.zeros((count, self.searches.fits.shape[-1])),
+            free=np.empty((count, len(self.states.owners))),
+            totals=np.empty(count, TOTALS),
         )
         learners = (self.problem.design, self.sample.smoothers, self.searches)
-        with numba_threads(self.n_threads) as threads:
-            boost(
-                *learners, self.model, self.effects, threads, self.control, self.proposals, updates
-            )
-        updates.parameters[updates.parameters == EITHER] = MU  # Idle, after convergence.
+        model = (self.objective, self.states, self.effects)
+        with thread_pool(self.n_threads) as threads:
+            boost(*learners, *model, threads, self.control, self.proposals, updates)
+        updates.predictors[updates.predictors == ANY] = 0  # Idle, after convergence.
         self._stretches.append(
             updates if self.keep_fits else updates._replace(fits=np.empty((count, 0)))
         )
@@ -107,31 +112,24 @@ class Run:
         return np.concatenate(self._ends)
 
     @property
-    def held_out(self) -> np.ndarray:
-        """The held-out rows' mean risk, ζ score and ζ information by iteration; NaN without any."""
-        return self.updates.risk[self.ends, 1:].T / (self.model.weights[HELD_OUT].sum() or np.nan)
+    def totals(self) -> np.ndarray:
+        """After each iteration, from 0 on."""
+        return self.updates.totals[self.ends]
 
     @property
-    def rows(self) -> np.ndarray:
-        """The predictors, scores and information of every row, as they now stand."""
-        return self.model.rows[self.control["slot"][0]]
+    def slot(self) -> int:
+        return int(self.control["slot"][0])
 
-    def random_effects(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The effects' variances, and their conditional means and covariances by group."""
-        assert self.effects is not None
-        slot, effects = self.control["slot"][0], self.effects
-        return effects.variances[slot], effects.values[slot], effects.covariances[slot]
+    @property
+    def links(self) -> dict[str, np.ndarray]:
+        """Each parameter's predictor at every row, as it now stands."""
+        names = (parameter.name for parameter in self.problem.target.likelihood.parameters)
+        return dict(zip(names, self.states.predictors[self.slot], strict=True))
 
-
-def fit_intercepts(sample: Sample) -> tuple[np.ndarray, float]:
-    """The γs, η and ζ of the intercept-only model, and its risk."""
-    none, nothing = np.empty(0, np.int64), np.empty((0, len(sample.training)))
-    null = replace(
-        sample.problem,
-        forced=(nothing, nothing),
-        offsets=np.zeros((2, 1)),
-        grouping=None,
-        settings=Settings(symmetric=sample.problem.settings.symmetric),
-    )
-    start = Run(replace(sample, problem=null), (none, none)).updates
-    return start.free[0], start.risk[0, 0]
+    @property
+    def shortfall(self) -> float:
+        """If the run has stopped moving, the gain that its scores still promise; otherwise 0."""
+        control = self.control[0]
+        if control["n_failures"] < MAX_FAILURES and any(map(len, self.candidates)):
+            return 0.0
+        return float(control["missed_gain"] + self.states.totals[self.slot]["decrement"])

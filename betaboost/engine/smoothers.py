@@ -18,6 +18,7 @@ _NEGLIGIBLE = 1e-11  # An eigenvalue this small, relative to the block's size, i
 
 class Smoothers(NamedTuple):
     total_weight: float
+    weights: np.ndarray
     inverse_weights: np.ndarray
     line_means: np.ndarray
     line_inverse_norms: np.ndarray  # Zero for a line that is constant under these weights.
@@ -42,7 +43,7 @@ def fit_smoothers(design: Design, weights: np.ndarray) -> Smoothers:
             _diagonalise(block, *_gram(design, block, weights), total, smoother)
         pool.append(smoother.ravel())
     inverse_weights = np.divide(1.0, weights, out=np.zeros_like(weights), where=weights > 0)
-    return Smoothers(total, inverse_weights, means, inverse_norms, np.concatenate(pool))
+    return Smoothers(total, weights, inverse_weights, means, inverse_norms, np.concatenate(pool))
 
 
 _HANKEL = np.add.outer(np.arange(4), np.arange(4))

@@ -1,223 +1,197 @@
 """The likelihood at a point, and the moves from there.
 
-Besides the boosted terms a model has free parameters, which are never shrunk: the γs, and the
-coefficients of free columns (intercepts and forced terms). Their Newton step rides along with the
-next boosting step, so that one pass over the rows serves both. There are two states, the current
-one in `slot` and a trial in the other.
+Besides the boosted terms a model has free parameters, which are never shrunk: an intercept for each
+of its K predictors, and the coefficients of F forced columns. They take one joint Newton step,
+which rides along with the next boosting step, so that one pass over the rows serves both. There are
+two states, the current one in `slot` and a trial in the other.
 """
 
-import math
 from typing import NamedTuple
 
 import numpy as np
-from numba import prange
 
-from betaboost.compiling import kernel, stage, threaded
-from betaboost.engine.algebra import add_scaled, copy, dot, fill, invert, largest, weighted_dot
-from betaboost.engine.effects import Effects, integrate_effects, move_effects, remove_absorbed
-from betaboost.families.beta import (
-    INFO,
-    LOG_1MY,
-    LOG_Y,
-    LOSS,
-    MU,
-    PHI,
-    PREDICTOR,
-    SCORE,
-    ZETA_INFO,
-    ZETA_SCORE,
-    evaluate_beta,
-)
-from betaboost.families.inflation import LOWER, UPPER, add_inflation
+from betaboost.compiling import kernel, stage
+from betaboost.engine.algebra import add_scaled, dot, invert, largest, multiply, weigh
+from betaboost.engine.effects import Effects
+from betaboost.engine.likelihood import Passes, Rows, run_passes
+from betaboost.engine.pointers import call
+from betaboost.engine.threads import Threads, for_each
 
-N_GAMMAS = 3
-LIKELIHOOD, TRAINING, HELD_OUT = range(3)
-_LOG_NEAR_BOUND = math.log(1e-5)
 _MAX_STEP = 2.0  # Far from the maximum, a Newton step on the link scale overshoots.
 
 
-class Model(NamedTuple):
-    """The arrays from `rows` on have a leading axis for the two states."""
+class Objective(NamedTuple):
+    """What stays the same during a run."""
 
-    outcome: np.ndarray
-    weights: np.ndarray  # LIKELIHOOD differs from TRAINING only under random effects.
-    columns: np.ndarray  # Free columns, within ±1. The first two are the intercepts.
-    parameters: np.ndarray  # The predictor that each belongs to.
-    active: np.ndarray  # Whether each is being estimated.
-    gamma_directions: np.ndarray
-    loss_cap: float  # On the loss, for its logit, of a held-out outcome next to a bound.
-    changes: np.ndarray  # Scratch: a value per parameter and row, and a small matrix.
+    passes: Passes
+    training: np.ndarray  # (n,) Row weights.
+    held_out: np.ndarray  # (2, n) Row weights and the most that a row may lose; or (2, 0).
+    active: np.ndarray  # (K + F,) Whether each free parameter is being estimated.
+    prior_means: np.ndarray  # (K + F,)
+    prior_precision: np.ndarray  # (K + F, K + F)
+    loss: np.ndarray  # The rest are as in `Rows`.
+    penalty: np.ndarray
     scratch: np.ndarray
-    rows: np.ndarray
-    risk: np.ndarray  # In training; if rows are held out, their risk, ζ score and ζ information.
-    free: np.ndarray  # The γs, then the free columns' coefficients.
-    steps: np.ndarray  # Their Newton step.
-    inverse_information: np.ndarray  # Of the free columns.
-    precision_lag: np.ndarray  # The Newton step of ζ's intercept alone.
 
 
-@stage
-def evaluate(model: Model, effects: Effects | None, threads: int | None, slot: int) -> None:
-    """Complete a state whose predictors and free parameters are set."""
-    rows, weights, risk, system = model.rows[slot], model.weights, model.risk[slot], model.scratch
-    gamma, gamma_step = model.free[slot, :N_GAMMAS], model.steps[slot, :N_GAMMAS]
-    if threads is None:
-        evaluate_beta(rows, model.outcome, weights[LIKELIHOOD], np.intp(0), rows.shape[1])
-    else:
-        _evaluate_in_threads(rows, model.outcome, weights[LIKELIHOOD], threads)
-    if len(model.gamma_directions):
-        add_inflation(rows, model.outcome, weights[LIKELIHOOD], weights[TRAINING], gamma, system)
-    risk[0] = dot(rows[LOSS], weights[TRAINING])
-    if len(risk) > 1:
-        risk[1], risk[2], risk[3] = _held_out_sums(
-            rows, model.outcome, weights[HELD_OUT], model.loss_cap
-        )
-    if effects is not None:
-        integrate_effects(
-            effects, slot, rows, model.outcome, weights[LIKELIHOOD], gamma, system[N_GAMMAS], risk
-        )
-    if len(model.gamma_directions):
-        _step_gammas(model.gamma_directions, system, gamma, gamma_step)
+class States(NamedTuple):
+    """From `predictors` on, the arrays have a leading axis for the two states."""
 
-    inverse, scores = model.inverse_information[slot], model.scratch[0]
-    for a in range(len(inverse)):
-        fill(inverse[a], 0.0)
-        scores[a] = 0.0
-        if model.active[a]:
-            scores[a] = dot(model.columns[a], rows[SCORE + model.parameters[a]])
-            information(model, effects, slot, model.parameters[a], model.columns[a], inverse[a])
-    model.precision_lag[slot] = scores[PHI] / (inverse[PHI, PHI] + 1e-300)
-    invert(inverse, model.scratch[1])
-    steps = model.steps[slot, N_GAMMAS:]
-    for a in range(len(inverse)):
-        steps[a] = dot(inverse[a], scores)
-    _limit(steps, _MAX_STEP)
-
-
-@kernel
-def _held_out_sums(
-    rows: np.ndarray, outcome: np.ndarray, weights: np.ndarray, loss_cap: float
-) -> tuple[float, float, float]:
-    risk = score = info = 0.0
-    for i in range(len(weights)):
-        log_distance = outcome[LOG_Y, i] + outcome[LOG_1MY, i]
-        cap = loss_cap + log_distance if log_distance < _LOG_NEAR_BOUND else 1e300
-        counted = weights[i] if rows[LOSS, i] < cap else 0.0
-        risk += counted * rows[LOSS, i] + (weights[i] - counted) * cap
-        score += counted * rows[ZETA_SCORE, i]
-        info += counted * rows[ZETA_INFO, i]
-    return risk, score, info
-
-
-@threaded
-def _evaluate_in_threads(
-    rows: np.ndarray, outcome: np.ndarray, weights: np.ndarray, threads: int
-) -> None:
-    size = 64 * (len(weights) // (64 * threads) + 1)  # Whole vectors, so rounding stays the same.
-    for thread in prange(threads):
-        start = np.intp(thread) * size
-        evaluate_beta(rows, outcome, weights, start, min(int(start + size), len(weights)))
-
-
-@kernel
-def information(
-    model: Model,
-    effects: Effects | None,
-    slot: int,
-    parameter: int,
-    direction: np.ndarray,
-    shared: np.ndarray,
-) -> np.ndarray:
-    """Write the information that a direction shares with each free column to `shared`.
-
-    Returns the part of the direction that random effects do not absorb.
-    """
-    if effects is not None and parameter == MU:
-        copy(model.changes[MU], direction)
-        direction = model.changes[MU]
-        remove_absorbed(effects, slot, direction)
-    for a in range(len(model.columns)):
-        shared[a] = 0.0
-        if model.active[a]:
-            info = model.rows[slot, INFO + parameter + model.parameters[a]]
-            shared[a] = weighted_dot(model.columns[a], info, direction)
-    return direction
+    pairs: np.ndarray  # (K, K) As in `Rows`.
+    precision: int  # The predictor that is a log precision, or -1.
+    columns: np.ndarray  # (1 + F, n) Ones, then the forced columns, within ±1.
+    owners: np.ndarray  # (K + F,) The predictor of each free parameter.
+    work: np.ndarray  # (K, 3, max(n, K + F, effects)) Scratch for each predictor's thread.
+    predictors: np.ndarray  # (2, K, n)
+    scores: np.ndarray  # (2, K, n) Times the training weights, as is the next.
+    information: np.ndarray  # (2, pairs, n)
+    free: np.ndarray  # (2, K + F) The intercepts, then the forced coefficients.
+    steps: np.ndarray  # (2, K + F) Their Newton step.
+    covariance: np.ndarray  # (2, K + F, K + F) The inverse of their information.
+    projections: np.ndarray  # (2, K + F, effects) Of their columns; see `effects.Kernels`.
+    totals: np.ndarray  # (2,) of TOTALS.
 
 
 @kernel
 def move(
-    model: Model,
-    effects: Effects | None,
-    threads: int | None,
-    slot: int,
-    parameter: int,
+    objective: Objective,
+    states: States,
+    effects: Effects,
+    threads: Threads,
+    control: np.void,
+    k: np.intp,
     direction: np.ndarray,
-    length: float,
     shifts: np.ndarray,
+    length: float,
     trust: float,
 ) -> float:
-    """Make the trial state, and return the fall in training risk.
+    """Make the trial state, and return the fall in penalised training risk.
 
-    The boosting step is `length` times `direction` and the free columns' `shifts`. The free
-    parameters also take the share `trust` of their own Newton step.
+    The boosting step is `length` times `direction` in predictor `k`, and `shifts` in the free
+    parameters. Those also take the share `trust` of their own Newton step.
     """
-    free, trial_free = model.free[slot], model.free[1 - slot]
-    copy(trial_free, free)
-    add_scaled(trial_free, trust, model.steps[slot])
-    add_scaled(trial_free[N_GAMMAS:], length, shifts)
-    for k in range(2):
-        predictor = model.rows[1 - slot, PREDICTOR + k]
-        before, change = model.rows[slot, PREDICTOR + k], model.changes[k]
-        # The intercept, in one pass with the boosting step.
-        constant = trial_free[N_GAMMAS + k] - free[N_GAMMAS + k]
-        scale = length if k == parameter else 0.0
-        for i in range(len(change)):
-            change[i] = constant + scale * direction[i]
-        for a in range(2, len(model.columns)):
-            if model.parameters[a] == k:
-                add_scaled(change, trial_free[N_GAMMAS + a] - free[N_GAMMAS + a], model.columns[a])
-        if effects is not None and k == MU:
-            move_effects(effects, slot, trust, change)
-        for i in range(len(change)):
-            predictor[i] = before[i] + change[i]
-    evaluate(model, effects, threads, 1 - slot)
-    return model.risk[slot, 0] - model.risk[1 - slot, 0]
+    slot, n_predictors = control["slot"], len(states.pairs)
+    trial = 1 - slot
+    for a in range(len(shifts)):
+        change = trust * states.steps[slot, a] + length * shifts[a]
+        states.free[trial, a] = states.free[slot, a] + change
+        after = states.predictors[trial, states.owners[a]]
+        if a < n_predictors:  # The intercept, in one pass with the boosting step.
+            before, scale = states.predictors[slot, a], length if a == k else 0.0
+            for i in range(len(after)):
+                after[i] = before[i] + (change + scale * direction[i])
+        else:
+            add_scaled(after, change, states.columns[1 + a - n_predictors])
+    if effects.kernels.move:
+        call(effects.kernels.move, (effects, slot, trust, states.predictors))
+    _evaluate(objective, states, effects, threads, trial)
+    _find_newton_step(objective, states, effects, trial)
+    old, new = states.totals[slot], states.totals[trial]
+    return (old["risk"] - new["risk"]) + (old["penalty"] - new["penalty"])
 
 
-@kernel
-def unsettled(model: Model, effects: Effects | None, slot: int) -> float:
-    """The longest step that any free parameter or variance still wants to take."""
-    longest = largest(model.steps[slot])
-    if effects is not None:
-        longest = max(longest, largest(effects.log_variance_steps[slot]) / 10)
-    return longest
-
-
-@kernel
-def _step_gammas(
-    directions: np.ndarray, system: np.ndarray, gamma: np.ndarray, step: np.ndarray
+@stage
+def _evaluate(
+    objective: Objective, states: States, effects: Effects, threads: Threads, slot: int
 ) -> None:
-    """A Newton step within the span of `directions`, from `add_inflation`'s system."""
-    size = len(directions)
-    inverse, scores = np.empty((size, size)), system[N_GAMMAS + 1]
-    for a in range(size):
-        scores[a] = dot(directions[a], system[N_GAMMAS])
-        for b in range(size):
-            inverse[a, b] = 0.0
-            for c in range(N_GAMMAS):
-                inverse[a, b] += directions[a, c] * dot(directions[b], system[c])
-    invert(inverse, system[0])
-    fill(step, 0.0)
-    for a in range(size):
-        add_scaled(step, dot(inverse[a], scores), directions[a])
-    _limit(step, _MAX_STEP)
-    closing, room = -step[LOWER] - step[UPPER], gamma[LOWER] + gamma[UPPER]
-    if closing > room / 2:  # The beta density must keep some mass.
-        _limit(step, largest(step) * room / (2 * closing))
+    """Fill in the row values and the risks of a state whose predictors are set."""
+    rows = Rows(
+        states.predictors[slot],
+        objective.loss,
+        objective.penalty,
+        states.scores[slot],
+        states.information[slot],
+        states.pairs,
+        objective.scratch,
+    )
+    for_each(threads, threads.size, run_passes, (objective.passes, rows, threads.size))
+    totals, k = states.totals[slot], max(states.precision, 0)
+    totals["risk"] = totals["held_out_risk"] = totals["longest_step"] = totals["decrement"] = 0.0
+    if effects.kernels.integrate:
+        call(effects.kernels.integrate, (effects, slot, objective.passes, rows, states.totals))
+    totals["risk"] += dot(rows.loss, objective.training)
+    totals["penalty"] = dot(rows.penalty, objective.training)
+    information = rows.information[rows.pairs[k, k]]
+    _sum_held_out(objective.held_out, rows.loss, rows.scores[k], information, totals)
 
 
 @kernel
-def _limit(step: np.ndarray, longest: float) -> None:
-    scale = min(1.0, longest / (largest(step) + 1e-300))
-    for a in range(len(step)):
-        step[a] *= scale
+def _sum_held_out(
+    held_out: np.ndarray,
+    loss: np.ndarray,
+    scores: np.ndarray,
+    information: np.ndarray,
+    totals: np.void,
+) -> None:
+    risk = sum_scores = sum_information = 0.0
+    for i in range(held_out.shape[1]):
+        weight, cap = held_out[0, i], held_out[1, i]
+        risk += weight * min(loss[i], cap)
+        counted = weight if loss[i] < cap else 0.0
+        sum_scores += counted * scores[i]
+        sum_information += counted * information[i]
+    totals["held_out_risk"] += risk
+    totals["held_out_score"], totals["held_out_information"] = sum_scores, sum_information
+
+
+@stage
+def _find_newton_step(objective: Objective, states: States, effects: Effects, slot: int) -> None:
+    """Weigh the row values, and find the free parameters' step and its covariance."""
+    n_predictors, size, totals = len(states.pairs), len(states.owners), states.totals[slot]
+    matrix, steps, gradient = states.covariance[slot], states.steps[slot], states.work[0, 1, :size]
+    for a in range(size):
+        k, column = states.owners[a], states.columns[max(1 + a - n_predictors, 0)]
+        if a < n_predictors:
+            gradient[a] = weigh(states.scores[slot, k], objective.training)
+            for b in range(a + 1):
+                pair = states.pairs[a, b]
+                matrix[a, b] = (
+                    weigh(states.information[slot, pair], objective.training) if pair >= 0 else 0.0
+                )
+        else:
+            gradient[a] = dot(column, states.scores[slot, k])
+            share_information(states, slot, k, column, matrix[a, : a + 1])
+        if effects.kernels.project and objective.active[a]:
+            call(effects.kernels.project, (effects, slot, k, column, states.projections[slot, a]))
+        for b in range(a + 1):
+            absorbed = dot(states.projections[slot, a], states.projections[slot, b])
+            total = matrix[a, b] - absorbed + objective.prior_precision[a, b]
+            matrix[a, b] = matrix[b, a] = total * (objective.active[a] and objective.active[b])
+        steps[a] = states.free[slot, a] - objective.prior_means[a]
+    for a in range(size):
+        pull = dot(objective.prior_precision[a], steps)
+        totals["penalty"] += pull * steps[a] / 2
+        gradient[a] = (gradient[a] - pull) * objective.active[a]
+
+    k = states.precision
+    totals["precision_step"] = gradient[k] / (matrix[k, k] + 1e-300) if k >= 0 else 0.0
+    invert(matrix, steps)
+    for a in range(size):
+        steps[a] = dot(matrix[a], gradient)
+    totals["decrement"] += dot(steps, gradient) / 2
+    longest = largest(steps)
+    totals["longest_step"] = max(totals["longest_step"], longest)
+    for a in range(size):
+        steps[a] *= _MAX_STEP / max(longest, _MAX_STEP)
+
+
+@kernel
+def share_information(
+    states: States, slot: int, k: int, direction: np.ndarray, shared: np.ndarray
+) -> float:
+    """Return the information on a direction in predictor `k`, given any random effects.
+
+    `shared` receives what it shares with each free parameter, for as many as it has room.
+    """
+    n_predictors, own = len(states.pairs), 0.0
+    product = states.work[k, 0, : len(direction)]
+    for m in range(n_predictors):
+        pair, shared[m] = states.pairs[k, m], 0.0
+        if pair >= 0:
+            shared[m] = multiply(product, states.information[slot, pair], direction)
+        for a in range(n_predictors, len(shared)):
+            if states.owners[a] == m:
+                shared[a] = dot(states.columns[1 + a - n_predictors], product) if pair >= 0 else 0.0
+        if m == k:
+            own = dot(product, direction)
+    return own

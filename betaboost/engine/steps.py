@@ -7,10 +7,9 @@ import numpy as np
 from betaboost.compiling import kernel
 from betaboost.engine.algebra import dot, largest, weighted_dot
 from betaboost.engine.effects import Effects
-from betaboost.engine.smoothers import Smoothers
-from betaboost.engine.state import N_GAMMAS, TRAINING, Model, information
-from betaboost.families.beta import INFO, PHI, SCORE
-from betaboost.families.special import clip
+from betaboost.engine.elementary import clip
+from betaboost.engine.pointers import call
+from betaboost.engine.state import States, share_information
 
 STEP_RULES = ("optimal", "fixed", "mad", "l2")
 OPTIMAL, FIXED, MAD, L2 = range(4)
@@ -18,62 +17,69 @@ OPTIMAL, FIXED, MAD, L2 = range(4)
 
 @kernel
 def profile(
-    model: Model,
-    effects: Effects | None,
-    slot: int,
-    parameter: int,
-    direction: np.ndarray,
-    shifts: np.ndarray,
-) -> tuple[float, float]:
+    states: States, effects: Effects, slot: int, k: int, direction: np.ndarray, shifts: np.ndarray
+) -> tuple[float, float, float]:
     """The log-likelihood's slope and curvature along a direction, as free parameters follow.
 
-    `shifts` receives the free columns' move per unit step.
+    The third value is the curvature if nothing followed. `shifts` receives the free parameters'
+    move per unit step.
     """
-    rows, shared = model.rows[slot], model.scratch[parameter, : len(shifts)]
-    left = information(model, effects, slot, parameter, direction, shared)
+    score, shared = states.scores[slot, k], states.work[k, 1, : len(shifts)]
+    curvature = whole = share_information(states, slot, k, direction, shared)
+    if effects.kernels.project:
+        projection = states.work[k, 2, : states.projections.shape[2]]
+        call(effects.kernels.project, (effects, slot, k, direction, projection))
+        curvature -= dot(projection, projection)
+        for a in range(len(shifts)):
+            shared[a] -= dot(states.projections[slot, a], projection)
     for a in range(len(shifts)):
-        shifts[a] = -dot(model.inverse_information[slot, a], shared)
-    slope = dot(direction, rows[SCORE + parameter]) - dot(shared, model.steps[slot, N_GAMMAS:])
-    curvature = weighted_dot(direction, rows[INFO + 2 * parameter], left) + dot(shared, shifts)
-    if parameter == PHI:  # An outlier bends the likelihood in ζ more than its expectation says.
-        curvature += max(-weighted_dot(direction, rows[SCORE + PHI], direction), 0.0)
-    return slope, curvature
+        shifts[a] = -dot(states.covariance[slot, a], shared)
+    if k == states.precision:  # An outlier bends the likelihood more than its expectation says.
+        curvature += max(-weighted_dot(direction, score, direction), 0.0)
+    slope = dot(direction, score) - dot(shared, states.steps[slot])
+    return slope, curvature + dot(shared, shifts), whole
 
 
 @kernel
-def excess_noise(rows: np.ndarray, inverse_weights: np.ndarray, direction: np.ndarray) -> float:
-    """How much more ζ's score varies along a direction than the model expects; at least 1.
+def overdispersion(
+    score: np.ndarray, information: np.ndarray, inverse_weights: np.ndarray, direction: np.ndarray
+) -> float:
+    """How much more a score varies along a direction than the model expects; at least 1.
 
-    One outlier can give that score most of its size. Shortening the step by this factor keeps the
-    precision from chasing it, and from winning iterations that the mean would use better.
+    One outlier can give the precision's score most of its size. Shortening the step by this factor
+    keeps it from chasing the outlier, and from winning iterations that the mean would use better.
     """
     observed = expected = 1e-300
     for i in range(len(direction)):
-        square, score = direction[i] * direction[i], rows[SCORE + PHI, i]
-        observed += square * score * score * inverse_weights[i]
-        expected += square * rows[INFO + PHI + PHI, i]
+        square = direction[i] * direction[i]
+        observed += square * score[i] * score[i] * inverse_weights[i]
+        expected += square * information[i]
     return max(observed / expected, 1.0)
 
 
 @kernel
-def optimal_length(slope: float, curvature: float, direction: np.ndarray) -> float:
-    """A Newton step, kept from throwing any one row far along the link scale."""
+def optimal_length(slope: float, curvature: float, reach: float) -> float:
+    """A Newton step, kept from throwing anything far. `reach` is the largest move per unit."""
     if slope <= 0 or curvature <= 0:
         return 0.0
-    return min(slope / curvature, 10.0 / largest(direction))
+    return min(slope / curvature, 10.0 / reach)
 
 
 @kernel
-def score_scale(rule: int, model: Model, smoothers: Smoothers, slot: int, parameter: int) -> float:
-    """What R's stabilised steps divide the score by."""
-    score, inverse_weights = model.rows[slot, SCORE + parameter], smoothers.inverse_weights
-    total_weight = smoothers.total_weight
+def score_scale(
+    rule: int,
+    score: np.ndarray,
+    weights: np.ndarray,
+    inverse_weights: np.ndarray,
+    total_weight: float,
+    values: np.ndarray,
+) -> float:
+    """What R's stabilised steps divide the score by. `values` is scratch."""
     if rule == L2:
         return clip(
             math.sqrt(weighted_dot(score, inverse_weights, score) / total_weight), 1e-4, 1e4
         )
     if rule == MAD:
-        values, weights = model.changes[parameter], model.weights[TRAINING]
         for i in range(len(values)):
             values[i] = score[i] * inverse_weights[i]
         centre = _weighted_median(values, weights, total_weight)

@@ -9,25 +9,20 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 
-from betaboost.arguments import check, one_of
 from betaboost.estimators.config import Config
-from betaboost.estimators.preparation import prepare, read_data
+from betaboost.estimators.preparation import prepare
+from betaboost.estimators.reading import read_data
 from betaboost.estimators.training import train
-from betaboost.families.beta import MU, PARAMETERS
+from betaboost.families.base import MU, Family
 from betaboost.families.distribution import PredictiveDistribution
-from betaboost.families.inflation import NO_MASS
 from betaboost.model import persistence
-from betaboost.model.fitted import FittedModel, RandomEffects
+from betaboost.model.fitted import FittedModel
 from betaboost.model.predictor import Predictor
 from betaboost.model.scoring import maddala_r2, observe
 from betaboost.model.summary import summarise
+from betaboost.random.independent import IndependentEffects
 from betaboost.report import Report
 from betaboost.terms.linear import Linear
-
-
-def parameter_index(parameter: str) -> int:
-    check("parameter", parameter, one_of(*PARAMETERS))
-    return PARAMETERS.index(parameter)
 
 
 class BaseBetaBoost(RegressorMixin, BaseEstimator):
@@ -51,9 +46,14 @@ class BaseBetaBoost(RegressorMixin, BaseEstimator):
             Rows of one group stay together when stopping is chosen. Under `re()` the default is
             its grouping column.
         """
+        return self._fit(X, y, sample_weight, groups)
+
+    def _fit(
+        self, X: Any, y: Any, sample_weight: Any, groups: Any, family: Family | None = None
+    ) -> Self:
         config = Config.of(self)
-        prepared = prepare(config, read_data(config, X, y, sample_weight, groups))
-        self._model = train(config, prepared)
+        data = read_data(config, X, y, sample_weight, groups)
+        self._model = train(config, prepare(config, data, family))
         return self
 
     def predict(self, X: Any) -> np.ndarray:
@@ -68,27 +68,28 @@ class BaseBetaBoost(RegressorMixin, BaseEstimator):
         return self.model_.staged_predict(self.model_.table(X))
 
     def predict_params(self, X: Any) -> pd.DataFrame:
-        """`mu` (on the unit scale) and `phi`, with `p_lower` and `p_upper` if inflated."""
+        """`mu` (on the unit scale) and `phi`; if a bound has mass, also `p_lower` and `p_upper`.
+
+        Those two are the whole probability of each end score, and `mu` is then the mean of the
+        beta part, not of the outcome.
+        """
         table = self.model_.table(X)
-        fitted = self.model_.conditional(table)
-        params = {"mu": fitted.mu, "phi": fitted.phi}
-        if self.model_.inflated:
-            params["p_lower"], _, params["p_upper"] = fitted.masses
+        params = self.model_.family.describe(self.model_.links(table))
         return pd.DataFrame(params, table.index, copy=False)
 
     def predict_distribution(self, X: Any) -> PredictiveDistribution:
         """Each row's predictive distribution, on the user's scale."""
-        return self.model_.distribution(self.model_.table(X), self.model_.scale)
+        return self.model_.distribution(self.model_.table(X))
 
     def predict_terms(self, X: Any, parameter: str = "mu") -> pd.DataFrame:
         """Each term's contribution on the link scale.
 
         With `coefficients(parameter)["Intercept"]` they sum to the predictor.
         """
-        predictor, random = self._predictor(parameter), self.model_.random
+        predictor, random = self.model_.predictor(parameter), self.model_.random
         table = self.model_.table(X)
         effects, labels = predictor.effects(table), predictor.labels
-        if random and parameter == "mu":
+        if random and parameter == MU:
             effects = np.vstack([effects, random.effects(table)])
             labels += random.terms.labels
         return pd.DataFrame(effects.T, table.index, labels, copy=False)
@@ -96,10 +97,11 @@ class BaseBetaBoost(RegressorMixin, BaseEstimator):
     def coefficients(self, parameter: str = "mu") -> pd.Series:
         """The intercept and the linear and categorical coefficients, in the columns' own units.
 
-        They are on the link scale: logit for `"mu"`, log for `"phi"`. Factors are compared with
-        their first level, and unselected terms are 0. Splines are in `predict_terms`.
+        They are on the link scale: logit for `"mu"`, log for `"phi"`, and for `"lower"` and
+        `"upper"` the log odds against the beta part. Factors are compared with their first level,
+        and unselected terms are 0. Splines are in `predict_terms`.
         """
-        return self._predictor(parameter).coefficients().rename(parameter)
+        return self.model_.predictor(parameter).coefficients().rename(parameter)
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Maddala's pseudo-R², against the intercept-only model of the training data."""
@@ -115,9 +117,6 @@ class BaseBetaBoost(RegressorMixin, BaseEstimator):
         if self._model is None:
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
         return self._model
-
-    def _predictor(self, parameter: str) -> Predictor:
-        return self.model_.predictors[parameter_index(parameter)]
 
     @property
     def n_features_in_(self) -> int:
@@ -138,14 +137,16 @@ class BaseBetaBoost(RegressorMixin, BaseEstimator):
 
     @property
     def n_updates_(self) -> dict[str, int]:
-        """How many iterations updated `"mu"` and `"phi"`."""
-        return {name: self._predictor(name).n_updates for name in PARAMETERS}
+        """How many iterations updated each parameter."""
+        return {name: own.n_updates for name, own in self.model_.predictors.items()}
 
     @property
     def selected_(self) -> dict[str, list[str]]:
-        """The columns with an effect on `"mu"` and on `"phi"`, forced ones included."""
-        chosen = {name: self._predictor(name).selected_columns for name in PARAMETERS}
-        return {name: [c for c in self.model_.columns if c in chosen[name]] for name in PARAMETERS}
+        """The columns with an effect on each parameter, forced ones included."""
+        return {
+            name: [column for column in self.model_.columns if column in own.selected_columns]
+            for name, own in self.model_.predictors.items()
+        }
 
     @property
     def deselection_(self) -> float:
@@ -156,7 +157,7 @@ class BaseBetaBoost(RegressorMixin, BaseEstimator):
     def feature_importances_(self) -> np.ndarray:
         """Each input column's share of the risk reduction by boosting; zeros if there was none."""
         totals = dict.fromkeys(self.model_.columns, 0.0)
-        for predictor in self.model_.predictors:
+        for predictor in self.model_.predictors.values():
             used = np.flatnonzero(predictor.risk_reductions)
             for index, (basis, term) in zip(used, predictor.terms(used), strict=True):
                 for name in basis.sources(term):
@@ -200,18 +201,19 @@ class BaseBetaBoost(RegressorMixin, BaseEstimator):
 
     @property
     def boundary_params_(self) -> dict[str, float]:
-        """`gamma_lower`, `gamma_upper` and `gamma_slope`; infinite for a bound without mass."""
-        if not self.model_.inflated:
+        """`gamma_lower`, `gamma_upper` and `gamma_slope`; infinite for a bound without mass.
+
+        The slope is 0 if no bound follows the mean or its random effects.
+        """
+        if not self.model_.boundary_params:
             raise AttributeError("boundary_params_ exists only for a model with mass on a bound.")
-        values = [g if g < NO_MASS else np.inf for g in self.model_.gammas[-1].tolist()]
-        return dict(zip(("gamma_lower", "gamma_upper", "gamma_slope"), values, strict=True))
+        return self.model_.boundary_params
 
     @property
     def random_effect_sd_(self) -> dict[str, float]:
         """The standard deviation of each `re()` term."""
         random = self._random_effects()
-        sds = np.sqrt(random.variances) / random.terms.scales
-        return dict(zip(random.terms.labels, sds.tolist(), strict=True))
+        return dict(zip(random.terms.labels, random.sds.tolist(), strict=True))
 
     @property
     def random_effects_(self) -> pd.DataFrame:
@@ -220,7 +222,7 @@ class BaseBetaBoost(RegressorMixin, BaseEstimator):
         index = pd.Index(random.terms.identifiers, name=random.terms.group.label)
         return pd.DataFrame(random.values / random.terms.scales, index, list(random.terms.labels))
 
-    def _random_effects(self) -> RandomEffects:
+    def _random_effects(self) -> IndependentEffects:
         if self.model_.random is None:
             raise AttributeError("Random effects exist only for a formula with re().")
         return self.model_.random

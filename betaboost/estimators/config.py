@@ -10,6 +10,8 @@ import numpy as np
 
 from betaboost.arguments import Rule, check, count_from, is_count, is_number, is_word, one_of
 from betaboost.engine.steps import STEP_RULES
+from betaboost.families.base import BOUNDS, LOWER, MU, PHI, UPPER
+from betaboost.families.registry import FAMILIES
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -19,6 +21,8 @@ class Config:
     estimator_name: str
     formula: str | None
     phi_formula: str | None = "1"
+    lower_formula: str | None
+    upper_formula: str | None
     effects: str
     bounds: tuple[float, float]
     boundary: str
@@ -42,7 +46,9 @@ class Config:
         params, names = estimator.get_params(deep=False), {field.name for field in fields(cls)}
         params = {name: value for name, value in params.items() if name in names}
         for name, value in params.items():
-            check(name, value, _RULES[name])
+            check(name, value, one_of(*FAMILIES) if name == "boundary" else _RULES[name])
+        if np.ndim(params["n_estimators"]):
+            params["n_estimators"] = tuple(map(int, params["n_estimators"]))
         return cls(estimator_name=type(estimator).__name__, **params)
 
     def __post_init__(self) -> None:
@@ -55,6 +61,26 @@ class Config:
             raise ValueError(
                 "A pair of learning_rate needs BetaBoostLSS. Otherwise pass one number."
             )
+        for bound in BOUNDS:
+            if self.formulas[bound] and not FAMILIES[self.boundary].takes_bound_formulas:
+                raise ValueError(
+                    f'Under boundary="{self.boundary}" a bound has no terms of its own. Leave out '
+                    f'{bound}_formula, or use boundary="auto".'
+                )
+
+    @property
+    def formulas(self) -> dict[str, str | None]:
+        return {
+            MU: self.formula,
+            PHI: self.phi_formula,
+            LOWER: self.lower_formula,
+            UPPER: self.upper_formula,
+        }
+
+    @staticmethod
+    def for_parameter(value: Any, name: str) -> float:
+        """A pair is for the mean and the precision, and the bounds go with the mean."""
+        return value[int(name == PHI)] if np.ndim(value) else value
 
     @property
     def n_steps(self) -> int | None:
@@ -99,12 +125,13 @@ _FORMULA = Rule(lambda v: v is None or isinstance(v, str), 'None or text such as
 _RULES = {
     "formula": _FORMULA,
     "phi_formula": _FORMULA,
+    "lower_formula": _FORMULA,
+    "upper_formula": _FORMULA,
     "effects": one_of("linear", "smooth"),
     "bounds": Rule(
         lambda v: _is_pair(v, is_number) and 0 < v[1] - v[0] < math.inf,
         "the finite lower and upper ends of the scale, such as (0, 100)",
     ),
-    "boundary": one_of("auto", "inflated", "symmetric", "squeeze"),
     "resolution": Rule(lambda v: v is None or (is_number(v) and v > 0), "None or a positive step"),
     "n_estimators": Rule(
         lambda v: is_word(v, "cv") or is_count(v) or _is_pair(v, is_count),

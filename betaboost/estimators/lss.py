@@ -13,14 +13,15 @@ class BetaBoostLSS(BaseBetaBoost):
     Parameters
     ----------
     phi_formula : str, optional
-        The precision's terms. By default they are the mean's candidate terms, without its forced
-        terms, offsets and random effects. `"1"` is a constant.
+        The precision's terms. By default they are the mean's candidate and forced terms, without
+        its offsets and random effects. `"1"` is a constant.
     method : {"noncyclic", "cyclic"}
-        In each iteration, update the parameter that gains more, or both in turn.
+        In each iteration, update the parameter that gains most, or all in turn.
     n_estimators : int, pair of int or "cv"
-        The cyclic method takes a pair: the updates of the mean and of the precision.
+        The cyclic method takes a pair: the updates of the mean and of the precision. Bounds with
+        terms get as many as the mean.
     learning_rate : float or pair of float
-        A pair is for the mean and the precision.
+        A pair is for the mean and the bounds, and for the precision.
     start_phi : float, optional
         The starting precision. By default, that of the intercept-only model.
     """
@@ -32,6 +33,8 @@ class BetaBoostLSS(BaseBetaBoost):
         formula: str | None = None,
         phi_formula: str | None = None,
         *,
+        lower_formula: str | None = None,
+        upper_formula: str | None = None,
         effects: str = "linear",
         bounds: tuple[float, float] = (0, 1),
         boundary: str = "auto",
@@ -52,6 +55,8 @@ class BetaBoostLSS(BaseBetaBoost):
     ) -> None:
         self.formula = formula
         self.phi_formula = phi_formula
+        self.lower_formula = lower_formula
+        self.upper_formula = upper_formula
         self.effects = effects
         self.bounds = bounds
         self.boundary = boundary

@@ -1,146 +1,111 @@
 """From an estimator's arguments and data to the problem that the engine solves."""
 
-from dataclasses import dataclass
-from typing import Any
+import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import logit
 
-from betaboost.data.inputs import outcome_columns, read_groups, read_outcome, read_weights
 from betaboost.data.scale import Scale
 from betaboost.data.table import Table
-from betaboost.data.variables import Variable
-from betaboost.engine.problem import Problem, Settings
+from betaboost.engine.problem import Additive, Problem
 from betaboost.estimators.config import Config
-from betaboost.families.beta import MU, PHI
+from betaboost.estimators.reading import Data
+from betaboost.families.base import BOUNDS, MU, PHI, Evidence, Family
+from betaboost.families.registry import FAMILIES
 from betaboost.formula.limits import check_forced_size
-from betaboost.formula.parsing import parse
-from betaboost.formula.terms import BOOSTED, RandomTerm, Term, columns_of, without_columns
 from betaboost.random.grouping import RandomTerms, fit_random
-from betaboost.terms.catalogue import Catalogue, build_catalogue
-
-
-@dataclass(frozen=True)
-class Data:
-    """The checked input of a fit, with every row."""
-
-    table: Table
-    y: np.ndarray  # On the user's scale.
-    title: str
-    outcome: Variable | None
-    weights: np.ndarray
-    groups: np.ndarray | None  # As given, or else those of the random effects.
-    terms: tuple[list[Term], list[Term]]
-    random_terms: list[RandomTerm]
-
-    def columns(self, *kinds: type[Term]) -> set[str]:
-        return columns_of(self.terms[MU] + self.terms[PHI], *kinds)
+from betaboost.random.independent import Independent
+from betaboost.selection.forms import best_form
+from betaboost.terms.catalogue import Catalogue, build_catalogue, count_forced
+from betaboost.terms.product import products
 
 
 @dataclass(frozen=True)
 class Prepared:
     data: Data
     kept: np.ndarray  # Rows of positive weight. The others have no say, not even in the knots.
-    table: Table  # Of those rows.
-    scale: Scale
+    table: Table  # Of those rows, as is the next.
+    y: np.ndarray  # On the unit scale.
+    family: Family
     catalogue: Catalogue
     random: RandomTerms | None
     problem: Problem
 
 
-def read_data(config: Config, X: Any, y: Any, sample_weight: Any, groups: Any) -> Data:
-    formula, phi_text = parse(config.formula), config.phi_formula
-    phi_formula = parse(phi_text)
-    outcome = formula.outcome or phi_formula.outcome
-    if phi_formula.outcome not in (None, outcome):
-        raise ValueError(
-            "formula and phi_formula name different outcomes. Name it in formula only."
-        )
-    table = Table(X)
-    values, title = read_outcome(y, outcome, table)
-    leaks = outcome_columns(y, values, outcome, table)
-
-    mean = formula.terms(table, leaks)
-    random = _random(mean)
-    if phi_text is None:
-        precision: list[Term] = [term for term in mean if isinstance(term, BOOSTED)]
-    else:
-        grouping = {name for term in random for name in term.group.columns}
-        precision = without_columns(phi_formula.terms(table, leaks), grouping)
-    if _random(precision):
-        raise ValueError(
-            "Random effects belong to the mean. Move re() from phi_formula to formula."
-        )
-
-    codes = None if groups is None else read_groups(groups, table.n_rows)
-    if codes is None and random:
-        codes = random[0].group.categories(table).codes
-    weights = read_weights(sample_weight, table.n_rows)
-    return Data(table, values, title, outcome, weights, codes, (mean, precision), random)
-
-
-def prepare(config: Config, data: Data) -> Prepared:
+def prepare(config: Config, data: Data, family: Family | None = None) -> Prepared:
+    """A resample is given the `family` of the whole table, so that both estimate one model."""
     kept = np.flatnonzero(data.weights)
     table = data.table if len(kept) == data.table.n_rows else data.table.take(kept)
     weights = data.weights[kept]
-    scale = _scale(config, weights.sum())
-    y = scale.squeeze(scale.to_unit(data.y, data.title)[kept])
-    _check_variation(y, data.title)
-
+    scale = Scale(float(config.bounds[0]), float(config.bounds[1]), config.n_steps)
+    y = scale.to_unit(data.y, data.title)[kept]
     random = fit_random(data.random_terms, table, weights) if data.random_terms else None
-    balanced = config.learners == "balanced"
-    catalogue = build_catalogue(data.terms, table, weights, balanced, config.effects == "smooth")
-    forced, offsets = [], np.zeros((2, len(kept)))
-    for k in (MU, PHI):
-        terms = catalogue.products(k, "forced")
-        check_forced_size(sum(term.size for term in terms))
-        columns = [term.standardised(table)[0] for term in terms]
-        forced.append(np.concatenate([np.empty((0, len(kept))), *columns]))
-        for term in catalogue.products(k, "offset"):
-            offsets[k] += term.columns(table)[0] - term.average
-    # mboost boosts its intercepts, unless nothing else is boosted or something else is refitted.
-    free = [balanced or not len(catalogue.candidates[k]) or len(forced[k]) > 0 for k in (MU, PHI)]
+    forms = [family] if family else _forms(config, data, table, scale, y, weights)
+    _check_variation(forms[0].scale.squeeze(y), data.title)
+
+    names = dict.fromkeys(name for form in forms for name in form.with_terms)
+    terms = {name: data.terms[name] for name in names}
+    balanced, smooth = config.learners == "balanced", config.effects == "smooth"
+    catalogue = build_catalogue(terms, table, weights, balanced, smooth)
+    targets = [form.target(y, config.safeguards) for form in forms]
     problem = Problem(
-        y=y,
-        weights=weights,
-        design=catalogue.design,
-        candidates=catalogue.candidates,
-        forced=(forced[MU], forced[PHI]),
-        offsets=offsets,
-        grouping=random.grouping(table) if random else None,
-        settings=_settings(config, (free[MU] or random is not None, free[PHI])),
+        targets[0],
+        weights,
+        catalogue.design,
+        {name: _additive(config, name, catalogue, table, random is not None) for name in names},
+        Independent(random.grouping(table)) if random else None,
+        config.step,
+        config.method == "cyclic",
     )
-    return Prepared(data, kept, table, scale, catalogue, random, problem)
+    best = best_form(problem, targets)
+    problem = replace(problem, target=targets[best])
+    return Prepared(data, kept, table, y, forms[best], catalogue, random, problem)
 
 
-def _settings(config: Config, free_intercepts: tuple[bool, bool]) -> Settings:
-    mu, phi = config.start_mu, config.start_phi
-    mean_rate, precision_rate = np.broadcast_to(config.learning_rate, 2)
-    return Settings(
-        step=config.step,
-        rates=(float(mean_rate), float(precision_rate)),
-        cyclic=config.method == "cyclic",
-        symmetric=config.boundary == "symmetric",
-        start=(None if mu is None else logit(mu), None if phi is None else np.log(phi)),
-        free_intercepts=free_intercepts,
-        tune=config.safeguards,
-    )
-
-
-def _random(terms: list[Term]) -> list[RandomTerm]:
-    return [term for term in terms if isinstance(term, RandomTerm)]
-
-
-def _scale(config: Config, n: float) -> Scale:
-    margin = 0.0
-    if config.boundary == "squeeze":
-        if n < 2:
-            raise ValueError(
-                f'boundary="squeeze" takes the sum of the weights, {n:g}, as the sample size, and '
-                "needs at least 2. Scale sample_weight to a mean of 1."
+def _forms(
+    config: Config, data: Data, table: Table, scale: Scale, y: np.ndarray, weights: np.ndarray
+) -> list[Family]:
+    lower, upper = float(weights @ (y <= 0)), float(weights @ (y >= 1))
+    written = frozenset(bound for bound in BOUNDS if config.formulas[bound] is not None)
+    for bound, n_rows in zip(BOUNDS, (lower, upper), strict=True):
+        if bound in written and not n_rows:
+            warnings.warn(
+                f"{data.title} has no row on its {bound} bound, so {bound}_formula is not used. "
+                "Check bounds=, or leave that formula out.",
+                UserWarning,
+                stacklevel=4,
             )
-        margin = 0.5 / (n - 1)
-    return Scale(float(config.bounds[0]), float(config.bounds[1]), config.n_steps, margin)
+    n_forced = count_forced(data.terms[MU], table) if lower or upper else 0
+    mixed = bool(data.random_terms)
+    evidence = Evidence(scale, float(weights.sum()), (lower, upper), n_forced, written, mixed)
+    return list(FAMILIES[config.boundary].options(evidence))
+
+
+def _additive(
+    config: Config, name: str, catalogue: Catalogue, table: Table, mixed: bool
+) -> Additive:
+    candidates, terms = catalogue.candidates[name], products(catalogue.bases[name], "forced")
+    check_forced_size(sum(term.size for term in terms))
+    forced = [column for term in terms for column in term.standardised(table)[0]]
+    offsets = (
+        term.columns(table)[0] - term.average for term in products(catalogue.bases[name], "offset")
+    )
+    starts: Mapping[str, float | None] = {
+        MU: None if config.start_mu is None else logit(config.start_mu),
+        PHI: None if config.start_phi is None else np.log(config.start_phi),
+    }
+    # mboost boosts an intercept, unless nothing else is boosted or something else is refitted.
+    boosts_intercept = config.learners == "mboost" and len(candidates) and not forced
+    return Additive(
+        candidates,
+        forced,
+        sum(offsets),
+        rate=float(config.for_parameter(config.learning_rate, name)),
+        start=starts.get(name),
+        refits_intercept=not boosts_intercept or (mixed and name == MU),
+    )
 
 
 def _check_variation(y: np.ndarray, title: str) -> None:

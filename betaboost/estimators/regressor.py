@@ -2,10 +2,8 @@
 
 from typing import Any
 
-import numpy as np
-
 from betaboost.estimators.base import BaseBetaBoost
-from betaboost.families.beta import MAX_ZETA, PHI
+from betaboost.families.base import PHI
 
 
 class BetaBoostRegressor(BaseBetaBoost):
@@ -15,17 +13,21 @@ class BetaBoostRegressor(BaseBetaBoost):
     ----------
     formula : str, optional
         Terms such as `"s(age) + sex"`, with or without `outcome ~`. By default, every column.
+    lower_formula, upper_formula : str, optional
+        The terms for the mass on that bound. By default they are the mean's candidate and forced
+        terms, if the bound has enough rows. `"1"` is a constant mass.
     effects : {"linear", "smooth"}
         How numeric columns enter under `formula=None` or `.`. With `"smooth"`, those with at least
         10 distinct values get a spline.
     bounds : pair of float
         The ends of the outcome's scale. They are never guessed from the data.
-    boundary : {"auto", "inflated", "symmetric", "squeeze"}
-        The model for outcomes on a bound. `"inflated"` gives each bound that occurs a probability
-        of its own, and `"auto"` does so if any occurs. `"symmetric"` ties the two bounds'
-        parameters. `"squeeze"` moves all outcomes slightly inwards instead.
+    boundary : {"auto", "inflated", "symmetric", "ordered", "squeeze"}
+        The model for outcomes on a bound. Under `"auto"` a bound has terms of its own, or with few
+        rows is tied to the mean. `"inflated"` always ties it, `"symmetric"` with one intercept for
+        both bounds, and `"ordered"` with a slope of 1. `"squeeze"` moves all outcomes inwards.
     resolution : float, optional
-        The step of a discrete score, such as 1. Predictive distributions are then discrete.
+        The step of a discrete score, such as 1. The likelihood is then that of a rounded beta
+        variable, and predictive distributions are discrete.
     n_estimators : int or "cv"
         The number of iterations. `"cv"` chooses it by held-out risk.
     max_estimators : int
@@ -57,6 +59,8 @@ class BetaBoostRegressor(BaseBetaBoost):
         self,
         formula: str | None = None,
         *,
+        lower_formula: str | None = None,
+        upper_formula: str | None = None,
         effects: str = "linear",
         bounds: tuple[float, float] = (0, 1),
         boundary: str = "auto",
@@ -74,6 +78,8 @@ class BetaBoostRegressor(BaseBetaBoost):
         verbose: int = 0,
     ) -> None:
         self.formula = formula
+        self.lower_formula = lower_formula
+        self.upper_formula = upper_formula
         self.effects = effects
         self.bounds = bounds
         self.boundary = boundary
@@ -93,4 +99,5 @@ class BetaBoostRegressor(BaseBetaBoost):
     @property
     def phi_(self) -> float:
         """The precision: its maximum likelihood value, given the fitted mean."""
-        return float(np.exp(min(self.model_.predictors[PHI].intercepts[-1], MAX_ZETA)))
+        model = self.model_
+        return float(model.family.describe(model.intercepts)[PHI][0])

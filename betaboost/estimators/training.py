@@ -1,31 +1,30 @@
 """A whole fit: stop by cross-validation, deselect, boost on all rows, and keep the result."""
 
-import math
 import warnings
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any, NamedTuple, cast
+from typing import NamedTuple
 
-import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from tqdm.auto import tqdm
 
 from betaboost.engine.problem import Sample
-from betaboost.engine.run import Run, fit_intercepts
-from betaboost.engine.state import N_GAMMAS
-from betaboost.engine.stopping import Stop, cross_validate, deselect
+from betaboost.engine.run import Run
 from betaboost.engine.threads import count_threads
 from betaboost.estimators.config import Config
 from betaboost.estimators.preparation import Prepared
-from betaboost.families.beta import MU, PHI, PREDICTOR
-from betaboost.families.conditional import InflatedBeta
-from betaboost.families.inflation import NO_MASS
+from betaboost.families.base import PHI
 from betaboost.formula.terms import BOOSTED, Forced
-from betaboost.model.fitted import FittedModel, RandomEffects
-from betaboost.model.paths import read_path
+from betaboost.model.fitted import FittedModel
+from betaboost.model.paths import read_paths
+from betaboost.random.independent import IndependentEffects
+from betaboost.selection.cross_validation import CrossValidation, Stop
+from betaboost.selection.deselection import deselect
 from betaboost.selection.folds import make_splits
 
 Progress = Callable[[int], object]
+
+_SHORTFALL = 0.01  # In log-likelihood: what a fit may leave ungained without a warning.
 
 
 class Boosted(NamedTuple):
@@ -34,46 +33,28 @@ class Boosted(NamedTuple):
     stop: Stop | None
 
 
-def boost_to_stop(config: Config, prepared: Prepared, progress: Progress) -> Boosted:
-    """The run on all rows, after any cross-validation and deselection."""
-    sample, candidates = Sample.whole(prepared.problem), prepared.problem.candidates
-    threshold = config.threshold
-    first = final = cast(Any, config.n_estimators)
-    stop, n_jobs = None, config.n_jobs
-    if isinstance(final, str):
-        full, stop = _stop(config, prepared, threshold, progress)
-        first, final, threshold = full.n_iterations, stop.n_iterations, stop.threshold
-    if threshold:
-        run = Run(sample, candidates, keep_fits=False, n_jobs=n_jobs).advance(first, progress)
-        candidates = deselect(run, run.n_iterations, prepared.catalogue.terms, threshold)
-    run = Run(sample, candidates, n_jobs=n_jobs).advance(final, progress)
-    return Boosted(run, threshold or 0.0, stop)
-
-
 def train(config: Config, prepared: Prepared) -> FittedModel:
-    problem, data, asked = prepared.problem, prepared.data, cast(Any, config.n_estimators)
+    problem, data, family, asked = (
+        prepared.problem,
+        prepared.data,
+        prepared.family,
+        config.n_estimators,
+    )
     with tqdm(desc=config.estimator_name, unit=" iterations", disable=not config.verbose) as bar:
-        run, threshold, stop = boost_to_stop(config, prepared, bar.update)
-    risk, gammas = run.updates.risk[run.ends, 0], run.updates.free[run.ends, :N_GAMMAS]
-    if risk[-1] > risk.min() + 0.01 * problem.weights.sum():
-        warnings.warn(
-            f'The training risk rose: step="{config.step}" overshoots at this precision. '
-            'Use step="optimal", or lower learning_rate.',
-            ConvergenceWarning,
-            stacklevel=3,
-        )
-    # A discrete score inside the bounds has the probability density × step.
-    inside, total = problem.weights @ ((problem.y > 0) & (problem.y < 1)), problem.weights.sum()
-    step_risk = inside * math.log(prepared.scale.n_steps or 1)
-    precision, final_risk = read_path(prepared, run, PHI), risk[-1]
-    zeta_shift = stop.zeta_shift if stop else 0.0
-    if zeta_shift:
-        intercepts = np.append(precision.intercepts[:-1], precision.intercepts[-1] + zeta_shift)
-        precision = replace(precision, intercepts=intercepts)
-        eta, zeta = run.rows[PREDICTOR + MU], run.rows[PREDICTOR + PHI] + zeta_shift
-        final_risk = -problem.weights @ InflatedBeta(eta, zeta, gammas[-1]).log_density(problem.y)
-    null, null_risk = fit_intercepts(run.sample)
-    used, selectable = data.columns(), data.columns(*BOOSTED, Forced)
+        boosted = run, threshold, stop = _boost_to_stop(config, prepared, bar.update)
+    _warn_unless_converged(config, boosted)
+    risks, paths = run.totals["risk"], read_paths(prepared.catalogue, prepared.table, run)
+    risk, shift = risks[-1], stop.precision_shift if stop else 0.0
+    if shift:
+        paths[PHI] = paths[PHI].shifted(shift)
+        links = run.links | {PHI: run.links[PHI] + shift}
+        risk = problem.weights @ problem.target.likelihood.evaluate(links).loss
+    null = Run(replace(problem, additives={}, random=None, step="optimal"), run.sample).updates
+    random = (
+        IndependentEffects.read(prepared.random, run.effects, run.slot) if prepared.random else None
+    )
+    used = data.columns(family.with_terms)
+    selectable = data.columns(family.with_terms, *BOOSTED, Forced)
     return FittedModel(
         estimator_name=config.estimator_name,
         columns=data.table.names,
@@ -81,41 +62,74 @@ def train(config: Config, prepared: Prepared) -> FittedModel:
         required=[name for name in data.table.names if name in used],
         candidate_columns=[name for name in data.table.names if name in selectable],
         outcome=data.outcome,
-        scale=prepared.scale,
-        inflated=config.boundary in ("inflated", "symmetric")
-        or bool(gammas[-1, :2].min() < NO_MASS),
-        predictors=(read_path(prepared, run, MU), precision),
-        gammas=gammas,
-        random=RandomEffects(prepared.random, *run.random_effects()) if prepared.random else None,
-        null=null,
-        null_risk=float(null_risk + step_risk),
-        risk=float(final_risk + step_risk),
+        family=family,
+        paths=tuple(paths.values()),
+        random=random,
+        null=null.free[0],
+        null_risk=float(null.totals["risk"][0]),
+        risk=float(risk),
         n_rows=len(prepared.kept),
-        total_weight=float(total),
-        n_estimators=(int(asked[0]), int(asked[1])) if np.ndim(asked) else run.n_iterations,
-        train_risk=risk + step_risk,
-        fold_risks=stop.fold_risks + step_risk / total if stop else None,
+        total_weight=float(problem.weights.sum()),
+        n_estimators=asked if isinstance(asked, tuple) else run.n_iterations,
+        train_risk=risks.copy(),
+        fold_risks=stop.fold_risks if stop else None,
         deselection=threshold,
-        zeta_shift=zeta_shift,
+        precision_shift=shift,
     )
 
 
-def _stop(
-    config: Config, prepared: Prepared, threshold: float | None, progress: Progress
-) -> tuple[Stop, Stop]:
-    data, cap = prepared.data, config.max_estimators
+def _boost_to_stop(config: Config, prepared: Prepared, progress: Progress) -> Boosted:
+    """The run on all rows, after any cross-validation and deselection."""
+    problem, threshold, stop, n_jobs = prepared.problem, config.threshold, None, config.n_jobs
+    sample, candidates = Sample.whole(problem), problem.candidates
+    first: int | list[int]
+    if not isinstance(config.n_estimators, str):
+        names = (parameter.name for parameter in prepared.family.parameters)
+        first = [int(config.for_parameter(config.n_estimators, name)) for name in names]
+    elif any(map(len, candidates)):
+        full, stop = _cross_validate(config, prepared, progress)
+        problem, first, threshold = stop.problem, full.n_iterations, stop.threshold
+    else:
+        first, threshold = 0, None
+    if threshold:
+        run = Run(problem, sample, keep_fits=False, n_jobs=n_jobs).advance(first, progress)
+        candidates = deselect(run, run.n_iterations, prepared.catalogue.terms, threshold)
+    run = Run(problem, sample, candidates, n_jobs=n_jobs)
+    return Boosted(
+        run.advance(stop.n_iterations if stop else first, progress), threshold or 0.0, stop
+    )
+
+
+def _cross_validate(config: Config, prepared: Prepared, progress: Progress) -> tuple[Stop, Stop]:
+    data, terms = prepared.data, prepared.catalogue.terms
     splits = make_splits(
         config.cv, data.table.data, data.y, data.groups, prepared.kept, config.random_state
     )
-    terms, n_threads = prepared.catalogue.terms, count_threads(config.n_jobs)
-    full, chosen = cross_validate(
-        prepared.problem, splits, terms, threshold, cap, n_threads, progress
+    search = CrossValidation(
+        prepared.problem, terms, config.max_estimators, config.safeguards, progress
     )
-    if chosen.capped:
-        warnings.warn(
-            f"The held-out risk was still falling at max_estimators={cap}. Raise it, or raise "
-            "learning_rate.",
-            ConvergenceWarning,
-            stacklevel=5,
+    return search.stops(splits, config.threshold, count_threads(config.n_jobs))
+
+
+def _warn_unless_converged(config: Config, boosted: Boosted) -> None:
+    (run, _, stop), problems = boosted, []
+    risks, weight = run.totals["risk"], run.problem.weights.sum()
+    if stop and stop.n_iterations >= 0.95 * config.max_estimators:
+        problems.append(
+            f"The held-out risk was still falling at max_estimators={config.max_estimators}. "
+            "Raise it, or raise learning_rate."
         )
-    return full, chosen
+    if risks[-1] > risks.min() + 0.01 * weight and config.step != "optimal":
+        problems.append(
+            f'The training risk rose: step="{config.step}" overshoots at this precision. '
+            'Use step="optimal", or lower learning_rate.'
+        )
+    shortfall = max(run.shortfall, stop.shortfall if stop else 0.0)
+    if not shortfall <= max(_SHORTFALL, 1e-9 * weight):
+        problems.append(
+            f"The fit did not converge: its steps fail, though they promise {shortfall:.2g} more "
+            "in log-likelihood. Look for terms that determine the outcome exactly, and for "
+            "outcomes that were nudged off a bound."
+        )
+    for message in problems:
+        warnings.warn(message, ConvergenceWarning, stacklevel=4)

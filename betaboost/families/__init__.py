@@ -1,1 +1,1 @@
-"""The beta and inflated beta families: likelihood, scores and predictive distributions."""
+"""The likelihoods and their distributions: one file for each family, listed in `registry.py`."""

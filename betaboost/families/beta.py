@@ -1,114 +1,141 @@
-"""The beta likelihood on the raw predictors η = logit μ and ζ = log φ."""
+"""The beta distribution, continuous or rounded, on which the other families build."""
 
-import math
+from dataclasses import dataclass, field
 
 import numpy as np
+from scipy import special
 
-from betaboost.compiling import entry_point, scalar
-from betaboost.families.special import SHIFT, clip, exp, gamma_parts, log
+from betaboost.engine.likelihood import Parameter, Pass
+from betaboost.families.base import MU, PHI, Family, Links
+from betaboost.families.density import MAX_ETA, MAX_ZETA, MIN_ZETA, density_pass
+from betaboost.families.rounding import rounded_moments, rounding_passes
+from betaboost.families.ties import tie_passes
 
-MU, PHI = 0, 1
-PARAMETERS = ("mu", "phi")
-
-# A fit's per-row values share one array. Add MU or PHI to PREDICTOR and SCORE; add two of them
-# to INFO for an entry of the Fisher information. Scores and information carry the row's weight.
-PREDICTOR, SCORE, INFO = 0, 2, 4
-# These do not, so that they serve held-out rows too.
-LOSS, ZETA_SCORE, ZETA_INFO, N_ROW_VALUES = 7, 8, 9, 10
-# The rows of an encoded outcome.
-LOG_Y, LOG_1MY, AT_LOWER, AT_UPPER = range(4)
-
-# Beyond these, double precision cannot tell one likelihood from the next.
-MAX_ETA, MIN_ZETA, MAX_ZETA = 36.0, -20.0, 28.0
-
-_CONSTANT = SHIFT - 0.5 * math.log(2 * math.pi)
+_MAX_STEPS_SUMMED = 1000  # On a finer scale, rounding no longer shows in the moments.
+# The most that the logit of a held-out outcome next to a bound may lose, some eight standard
+# deviations. Without a cap, a single 1e-12 would make any sharp model look worse than none.
+_LOSS_CAP, _NEAR_BOUND = 30.0, 1e-5
 
 
-def encode_outcome(y: np.ndarray) -> np.ndarray:
-    """What the kernels need of outcomes on the unit scale."""
-    at_lower, at_upper = y <= 0, y >= 1
-    inside = np.where(at_lower | at_upper, 0.5, y)
-    return np.array([np.log(inside), np.log1p(-inside), at_lower, at_upper])
+def _mu(links: Links, sign: int = 1) -> np.ndarray:
+    return special.expit(sign * links[MU].clip(-MAX_ETA, MAX_ETA))
 
 
-@scalar
-def _mean(eta: float) -> tuple[float, float]:
-    """μ, and 1 - μ without cancellation."""
-    odds = exp(clip(eta, -MAX_ETA, MAX_ETA))
-    rest = 1.0 / (1.0 + odds)
-    return odds * rest, rest
+def _phi(links: Links) -> np.ndarray:
+    return np.exp(links[PHI].clip(MIN_ZETA, MAX_ZETA))
 
 
-@scalar
-def _precision(zeta: float) -> tuple[float, ...]:
-    """φ, and the parts of the likelihood that depend on it alone."""
-    phi = exp(clip(zeta, MIN_ZETA, MAX_ZETA))
-    r, product, stirling, digamma, trigamma = gamma_parts(phi)
-    r4 = (r * r) * (r * r)
-    root = r4 * r4 / product
-    highest_score = 0.0 if zeta >= MAX_ZETA else math.inf
-    return phi, r, root, stirling + _CONSTANT, digamma, phi * phi * trigamma, highest_score
+def _shapes(links: Links) -> tuple[np.ndarray, np.ndarray]:
+    phi = _phi(links)
+    return _mu(links) * phi, _mu(links, -1) * phi
 
 
-@scalar
-def _row(
-    rows: np.ndarray, outcome: np.ndarray, weight: float, i: int, precision: tuple[float, ...]
-) -> None:
-    phi, r, root, constant, digamma_phi, info_phi, highest_score = precision
-    log_y, log_1my = outcome[LOG_Y, i], outcome[LOG_1MY, i]
-    inside = 1.0 - outcome[AT_LOWER, i] - outcome[AT_UPPER, i]
-    mu, rest = _mean(rows[PREDICTOR + MU, i])
-    a, b = mu * phi, rest * phi
-    _, product_a, stirling_a, digamma_a, trigamma_a = gamma_parts(a)
-    _, product_b, stirling_b, digamma_b, trigamma_b = gamma_parts(b)
+@dataclass(frozen=True)
+class Beta(Family):
+    #: Whether a discrete score was fitted as if continuous, as in models saved in format 1.
+    fitted_unrounded: bool = field(default=False, kw_only=True)
 
-    # Logarithms of ratios: the terms of size φ log φ cancel on paper, not in floating point.
-    log_a, log_b = log((a + SHIFT) * r), log((b + SHIFT) * r)
-    gap_a, gap_b = log_y - log_a, log_1my - log_b
-    products = product_a * root * product_b
-    rows[LOSS, i] = -inside * (
-        (a * gap_a + b * gap_b)
-        + (0.5 * log(products * products * (phi + SHIFT)) - (SHIFT - 0.5) * (log_a + log_b))
-        + (constant - stirling_a - stirling_b - log_y - log_1my)
-    )
+    @property
+    def title(self) -> str:
+        return "beta"
 
-    score_a = a * (gap_a + (digamma_phi - digamma_a))
-    score_b = b * (gap_b + (digamma_phi - digamma_b))
-    score_zeta = inside * min(score_a + score_b, highest_score)
-    info_a, info_b = a * a * trigamma_a, b * b * trigamma_b
-    info_zeta = inside * (info_a + info_b - info_phi)
-    rows[ZETA_SCORE, i], rows[SCORE + PHI, i] = score_zeta, weight * score_zeta
-    rows[ZETA_INFO, i], rows[INFO + PHI + PHI, i] = info_zeta, weight * info_zeta
-    weight *= inside
-    rows[SCORE + MU, i] = weight * (rest * score_a - mu * score_b)
-    rows[INFO + MU + MU, i] = weight * (rest * (rest * info_a) + mu * (mu * info_b))
-    rows[INFO + MU + PHI, i] = weight * (rest * info_a - mu * info_b)
+    @property
+    def parameters(self) -> tuple[Parameter, ...]:
+        return Parameter(MU, takes_random_effects=True), Parameter(PHI, is_log_precision=True)
 
+    def _values(self, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The outcomes as values of the beta variable, and which rows it accounts for."""
+        values = self.scale.squeeze(y)
+        if self.scale.n_steps:
+            quarter = 0.25 / self.scale.n_steps
+            return values.clip(quarter, 1 - quarter), self.off_mass(y)
+        return values, (values > 0) & (values < 1)
 
-@entry_point
-def evaluate_beta(
-    rows: np.ndarray,
-    outcome: np.ndarray,
-    weights: np.ndarray,
-    start: int | np.intp,
-    stop: int | np.intp,
-) -> None:
-    """Fill in the loss, scores and information of these rows; outcomes on a bound get zeros."""
-    first, last = np.uint64(start), np.uint64(stop)  # Unsigned: no test for negative indices.
-    zeta, varies = rows[PREDICTOR + PHI], False
-    for i in range(first, last):
-        varies |= zeta[i] != zeta[first]
-    if varies:
-        for i in range(first, last):
-            _row(rows, outcome, weights[i], i, _precision(rows[PREDICTOR + PHI, i]))
-    elif first < last:
-        precision = _precision(zeta[first])
-        for i in range(first, last):
-            _row(rows, outcome, weights[i], i, precision)
+    def passes(self, y: np.ndarray) -> list[Pass]:
+        values, inside = self._values(y)
+        if self.scale.n_steps:
+            return rounding_passes(self.scale, self.has_mass, y, inside)
+        return [density_pass(values, inside)]
 
+    def penalties(self, y: np.ndarray) -> list[Pass]:
+        return [] if self.scale.n_steps else tie_passes(*self._values(y))
 
-@scalar
-def information_slopes(eta: float, zeta: float) -> tuple[float, float]:
-    """How the information on η changes with η and with ζ, from x² ψ'(x) ≈ x + 0.6."""
-    (mu, rest), phi = _mean(eta), exp(clip(zeta, MIN_ZETA, MAX_ZETA))
-    return (rest - mu) * mu * rest * (phi - 1.2), mu * rest * phi
+    def guess(self, y: np.ndarray, weights: np.ndarray) -> dict[str, float]:
+        """By the method of moments."""
+        values, inside = self._values(y)
+        shares = weights * inside
+        if not shares.any():
+            return {}
+        shares /= shares.sum()
+        mean = np.clip(shares @ values, 1e-15, 1 - 1e-15)
+        variance = max(shares @ (values - mean) ** 2, (self.scale.n_steps or 1e150) ** -2.0 / 12)
+        phi = np.clip(mean * (1 - mean) / variance - 1, 0.01, 1e12)
+        return {MU: special.logit(mean), PHI: np.log(phi)}
+
+    def loss_caps(self, y: np.ndarray) -> np.ndarray:
+        values, inside = self._values(y)
+        distance, caps = values * (1 - values), np.full(len(y), np.inf)
+        near = inside & (distance < _NEAR_BOUND)
+        caps[near] = _LOSS_CAP + np.log(distance[near] * (self.scale.n_steps or 1))
+        return caps
+
+    def _end_scores(self, links: Links) -> tuple[np.ndarray, np.ndarray]:
+        """The probabilities of rounding to the lowest and to the highest score."""
+        n_steps = self.scale.n_steps
+        if not n_steps or self.fitted_unrounded:
+            return np.zeros_like(links[MU]), np.zeros_like(links[MU])
+        (a, b), edges = (
+            _shapes(links),
+            self.scale.upper_edge(np.array([0, n_steps - 1]), self.has_mass),
+        )
+        return special.betainc(a, b, edges[0]), special.betainc(b, a, 1 - edges[1])
+
+    def describe(self, links: Links) -> dict[str, np.ndarray]:
+        return {MU: _mu(links), PHI: _phi(links)}
+
+    @property
+    def _rounding_shows(self) -> bool:
+        return 0 < (self.scale.n_steps or 0) <= _MAX_STEPS_SUMMED
+
+    def moments(self, links: Links) -> tuple[np.ndarray, np.ndarray]:
+        if self._rounding_shows:
+            return rounded_moments(self.scale, self.has_mass, links[MU], links[PHI])
+        mu, stretch = _mu(links), 1 + 2 * self.scale.margin
+        return self.scale.unsqueeze(mu), stretch**2 * mu * (1 - mu) / (1 + _phi(links))
+
+    @property
+    def mean_reads(self) -> list[str]:
+        return [name for name in super().mean_reads if name != PHI or self._rounding_shows]
+
+    def mean(self, links: Links) -> np.ndarray:
+        if self._rounding_shows and not self.fitted_unrounded:
+            return Beta.moments(self, links)[0]
+        return self.scale.unsqueeze(_mu(links))
+
+    def cdf(self, links: Links, value: np.ndarray) -> np.ndarray:
+        return special.betainc(*_shapes(links), np.clip(value, 0, 1))
+
+    def ppf(self, links: Links, q: np.ndarray) -> np.ndarray:
+        return special.betaincinv(*_shapes(links), q)
+
+    def draw(self, links: Links, rng: np.random.Generator) -> np.ndarray:
+        # A draw can round to a bound, where the beta distribution has no mass.
+        return rng.beta(*_shapes(links)).clip(1e-300, 1 - 1e-16)
+
+    def sharpness(self, links: Links) -> np.ndarray:
+        return 2 + _phi(links) / 4
+
+    def residuals(self, name: str, links: Links, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        if name != MU:
+            return super().residuals(name, links, y)
+        # Not the mean's score, which a term would bias even if it changed only the precision.
+        mean, variance, counts = self._moved_by_mu(links, y)
+        below, above = (
+            self._moved_by_mu({**links, MU: links[MU] + d}, y)[0] for d in (-0.01, 0.01)
+        )
+        scale = counts / np.sqrt(variance.clip(1e-300))
+        return (y - mean) * scale, (above - below) / 0.02 * scale
+
+    def _moved_by_mu(self, links: Links, y: np.ndarray) -> tuple[np.ndarray, ...]:
+        """The mean and variance of the outcomes that the mean's terms act on, and their rows."""
+        return *Beta.moments(self, links), self._values(y)[1]

@@ -8,12 +8,10 @@ from numpy.typing import ArrayLike
 from scipy import special
 from scipy.optimize import elementwise
 
-from betaboost.data.scale import Scale
-from betaboost.families.conditional import InflatedBeta
-from betaboost.families.inflation import LOWER, NO_MASS, SLOPE, UPPER
+from betaboost.families.base import Family, Links
 
 _REACH = 6.5  # Standard deviations of the random effects that the quadrature covers.
-_MAX_STEPS_SUMMED = 1000  # On a finer scale, rounding no longer shows in the moments.
+_ROWS_AT_ONCE = 2**14  # In the likelihood, whose row values take far more room than its result.
 
 
 class PredictiveDistribution:
@@ -24,11 +22,9 @@ class PredictiveDistribution:
     group what is still uncertain about its effects, and for a new group their whole distribution.
     """
 
-    def __init__(
-        self, scale: Scale, eta: np.ndarray, zeta: np.ndarray, gamma: np.ndarray, spread: np.ndarray
-    ) -> None:
-        self._scale, self._spread = scale, spread  # `spread` is the standard deviation of η.
-        self._centre = InflatedBeta(eta, zeta, gamma)
+    def __init__(self, family: Family, links: Links, spread: np.ndarray) -> None:
+        """`spread` is the standard deviation of each row's random effects about `links`."""
+        self._family, self._scale, self._links, self._spread = family, family.scale, links, spread
 
     def __len__(self) -> int:
         return len(self._spread)
@@ -50,10 +46,13 @@ class PredictiveDistribution:
         unit = self._unit(y)
         if self._scale.n_steps:
             steps = self._scale.steps_up_to(unit)
-            unit, edge = steps / self._scale.n_steps, self._upper_edge(steps)
+            unit, edge = (
+                steps / self._scale.n_steps,
+                self._scale.upper_edge(steps, self._family.has_mass),
+            )
         else:
             edge = self._scale.squeeze(unit)
-        below = self._average(lambda part: part.cdf(edge))
+        below = self._average(lambda links: self._family.cdf(links, edge))
         return np.where(unit < 0, 0.0, np.where(unit >= 1, 1.0, below))
 
     def ppf(self, q: ArrayLike) -> np.ndarray:
@@ -63,7 +62,9 @@ class PredictiveDistribution:
             raise ValueError("Probabilities must lie between 0 and 1; for 90%, pass 0.9.")
         # At the very level of a score, rounding errors must not tip the quantile to the next one.
         level = q * (1 - 1e-8) if self._scale.n_steps else q
-        found = self._mixture_ppf(level) if self._spread.any() else self._centre.ppf(level)
+        found = (
+            self._mixture_ppf(level) if self._spread.any() else self._family.ppf(self._links, level)
+        )
         return self._outcome(np.where(q == 1, 1.0, found))
 
     def interval(self, confidence: float) -> tuple[np.ndarray, np.ndarray]:
@@ -74,16 +75,20 @@ class PredictiveDistribution:
 
     def logpdf(self, y: ArrayLike) -> np.ndarray:
         """The log-density; on a bound or a discrete scale, the log-probability."""
-        scale, unit = self._scale, self._unit(y)
+        scale, (rows, unit) = self._scale, np.broadcast_arrays(np.arange(len(self)), self._unit(y))
+        possible, total = (unit >= 0) & (unit <= 1), np.where(np.isnan(unit), np.nan, -np.inf)
         if scale.n_steps:
-            with np.errstate(divide="ignore"):
-                return np.log(self.pmf(y))
-        squeezed, total = scale.squeeze(unit), np.array(-np.inf)
-        with np.errstate(divide="ignore", invalid="ignore"):  # A missing `y` gives NaN.
-            for weight, part in self._parts():
-                total = np.logaddexp(total, np.log(weight) + part.log_density(squeezed))
-        total -= np.log(scale.width * (1 + 2 * scale.margin)) * ((squeezed > 0) & (squeezed < 1))
-        return np.where((unit < 0) | (unit > 1), -np.inf, total)
+            steps, on_grid = scale.steps(unit)
+            unit, possible = (
+                steps / scale.n_steps,
+                on_grid & (steps >= 0) & (steps <= scale.n_steps),
+            )
+            has_density = np.zeros_like(possible)
+        else:
+            has_density = (scale.squeeze(unit) > 0) & (scale.squeeze(unit) < 1)
+            possible &= has_density | ~self._family.off_mass(unit)
+        total[possible] = self._log_likelihoods(rows[possible], unit[possible])
+        return total - has_density * np.log(scale.width * (1 + 2 * scale.margin))
 
     def pdf(self, y: ArrayLike) -> np.ndarray:
         """The exponential of `logpdf`."""
@@ -91,24 +96,16 @@ class PredictiveDistribution:
 
     def pmf(self, y: ArrayLike) -> np.ndarray:
         """The probability of each score on a discrete scale. It sums to 1 over the scale."""
-        last = self._scale.n_steps
-        if not last:
+        if not self._scale.n_steps:
             raise ValueError("pmf needs a discrete scale. Fit with resolution=, or use logpdf.")
-        steps, on_grid = self._scale.steps(self._unit(y))
-        low, high = self._upper_edge(steps - 1), self._upper_edge(steps)
-
-        def mass(part: InflatedBeta) -> np.ndarray:
-            lower, _, upper = part.masses
-            return part.between(low, high) + lower * (steps == 0) + upper * (steps == last)
-
-        return self._average(mass) * on_grid
+        return self.pdf(y)
 
     def rvs(self, size: int | None = None, random_state: Any = None) -> np.ndarray:
         """A draw for each row, or an array of `size` such draws. Rows are drawn independently."""
-        rng, centre = np.random.default_rng(random_state), self._centre
+        rng = np.random.default_rng(random_state)
         shape = (len(self),) if size is None else (size, len(self))
-        eta = centre.eta + self._spread * rng.standard_normal(shape)
-        return self._outcome(InflatedBeta(eta, centre.zeta, centre.gamma).draw(rng))
+        links = self._family.shifted(self._links, self._spread * rng.standard_normal(shape))
+        return self._outcome(self._family.draw(links, rng))
 
     def quantile_residuals(self, y: ArrayLike, random_state: Any = 0) -> np.ndarray:
         """Randomised quantile residuals: standard normal if the model is right."""
@@ -116,7 +113,8 @@ class PredictiveDistribution:
         if self._scale.n_steps:
             below = up_to - self.pmf(y)
         else:
-            below = self._average(lambda part: part.cdf(self._scale.squeeze(unit))) * (unit > 0)
+            squeezed = self._scale.squeeze(unit)
+            below = self._average(lambda links: self._family.cdf(links, squeezed)) * (unit > 0)
         level = np.random.default_rng(random_state).random(up_to.shape) * (up_to - below) + below
         return special.ndtri(level.clip(1e-15, 1 - 1e-15))
 
@@ -126,7 +124,7 @@ class PredictiveDistribution:
 
     def _mixture_ppf(self, q: np.ndarray) -> np.ndarray:
         def excess(y: np.ndarray, rows: np.ndarray, q: np.ndarray) -> np.ndarray:
-            return self._average(lambda part: part.cdf(y), rows.astype(int)) - q
+            return self._average(lambda links: self._family.cdf(links, y), rows.astype(int)) - q
 
         rows, q = np.broadcast_arrays(np.arange(len(self)), q)
         found = elementwise.find_root(
@@ -135,52 +133,51 @@ class PredictiveDistribution:
         on_lower = excess(np.zeros(1), rows, q) >= 0
         return np.where(on_lower, 0.0, np.where(found.status == -1, 1.0, found.x))
 
-    def _score_range(self) -> tuple[int, int]:
-        """The scores that the beta part rounds to: not a bound that has a mass of its own."""
-        gamma, last = self._centre.gamma, self._scale.n_steps or 0
-        return int(gamma[LOWER] < NO_MASS), last - int(gamma[UPPER] < NO_MASS)
-
-    def _upper_edge(self, steps: np.ndarray) -> np.ndarray:
-        """The largest value of the beta part that rounds to at most this score."""
-        first, last = self._score_range()
-        edge = self._scale.squeeze((steps + 0.5) / (self._scale.n_steps or 1))
-        return np.where(steps < first, 0.0, np.where(steps >= last, 1.0, edge))
+    def _log_likelihoods(self, rows: np.ndarray, unit: np.ndarray) -> np.ndarray:
+        """By the passes that a fit uses."""
+        total = np.full(len(unit), -np.inf)
+        for start in range(0, len(unit), _ROWS_AT_ONCE):
+            part = slice(start, start + _ROWS_AT_ONCE)
+            likelihood = self._family.likelihood(unit[part])
+            for weight, links in self._nodes(rows[part]):
+                with np.errstate(divide="ignore"):
+                    own = np.log(weight) - likelihood.evaluate(links).loss
+                total[part] = np.logaddexp(total[part], own) if self._spread.any() else own
+        return total
 
     def _outcome(self, squeezed: np.ndarray) -> np.ndarray:
         scale, unit = self._scale, self._scale.unsqueeze(squeezed)
         if not scale.n_steps:
             return scale.from_unit(unit)
-        steps = np.rint(unit * scale.n_steps)
-        steps = np.where((squeezed > 0) & (squeezed < 1), steps.clip(*self._score_range()), steps)
+        steps, (lower, upper) = np.rint(unit * scale.n_steps), self._family.has_mass
+        inside = steps.clip(lower, scale.n_steps - upper)
+        steps = np.where((squeezed > 0) & (squeezed < 1), inside, steps)
         return scale.score(steps)
 
     def _moments(self) -> tuple[np.ndarray, np.ndarray]:
         """The mean and variance on the unit scale."""
-        scale, n_steps = self._scale, self._scale.n_steps
-        if n_steps and n_steps <= _MAX_STEPS_SUMMED:
-            mean, square = np.zeros((2, len(self)))
-            for step in range(n_steps):
-                above = 1 - self.cdf(scale.lower + step * scale.width / n_steps)
-                mean, square = mean + above, square + (2 * step + 1) * above
-            return mean / n_steps, np.maximum(square - mean**2, 0) / n_steps**2
-        mean = self._average(InflatedBeta.mean)
-        variance = self._average(lambda part: part.mean_square(mean))
-        return scale.unsqueeze(mean), variance * (1 + 2 * scale.margin) ** 2
+        centre, variance = self._family.moments(self._links)
+        if not self._spread.any():
+            return centre, variance
+        shift = square = np.zeros(len(self))
+        for weight, links in self._nodes():
+            mean, variance = self._family.moments(links)
+            shift = shift + weight * (mean - centre)
+            square = square + weight * (variance + (mean - centre) ** 2)
+        return centre + shift, np.maximum(square - shift**2, 0)
 
     def _average(
-        self, function: Callable[[InflatedBeta], np.ndarray], rows: Any = slice(None)
+        self, function: Callable[[Links], np.ndarray], rows: Any = slice(None)
     ) -> np.ndarray:
-        return np.asarray(sum(weight * function(part) for weight, part in self._parts(rows)))
+        return np.asarray(sum(weight * function(links) for weight, links in self._nodes(rows)))
 
-    def _parts(self, rows: Any = slice(None)) -> Iterator[tuple[np.ndarray, InflatedBeta]]:
-        """A trapezoid rule over η, whose spacing resolves each row's beta distribution."""
-        eta, zeta, gamma = self._centre.eta[rows], self._centre.zeta[rows], self._centre.gamma
-        spread = self._spread[rows]
+    def _nodes(self, rows: Any = slice(None)) -> Iterator[tuple[np.ndarray, Links]]:
+        """A trapezoid rule over the random effects, whose spacing resolves each row's density."""
+        links, spread = {name: link[rows] for name, link in self._links.items()}, self._spread[rows]
         if not self._spread.any():
-            yield np.ones(1), InflatedBeta(eta, zeta, gamma)
+            yield np.ones(1), links
             return
-        sharpness = 1 + gamma[SLOPE] ** 2 + self._centre.phi[rows] / 4
-        spacing = np.maximum(1 / np.sqrt(1 + spread**2 * sharpness), 0.005)
+        spacing = np.maximum(1 / np.sqrt(1 + spread**2 * self._family.sharpness(links)), 0.005)
         count = int(_REACH / spacing.min())
 
         def density(j: int) -> np.ndarray:
@@ -188,4 +185,4 @@ class PredictiveDistribution:
 
         total = sum(map(density, range(-count, count + 1)))
         for j in range(-count, count + 1):
-            yield density(j) / total, InflatedBeta(eta + spread * (j * spacing), zeta, gamma)
+            yield density(j) / total, self._family.shifted(links, spread * (j * spacing))

@@ -5,7 +5,6 @@ with it. Clearing both sides removes this bias to first order.
 """
 
 from collections.abc import Collection, Iterable
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -13,13 +12,12 @@ import pandas as pd
 
 from betaboost.data.table import Table
 from betaboost.engine.learners import varies
-from betaboost.families.beta import INFO, MU, PHI, SCORE
-from betaboost.families.conditional import InflatedBeta
-from betaboost.model.fitted import FittedModel, RandomEffects
+from betaboost.families.base import MU
+from betaboost.model.fitted import FittedModel
 from betaboost.model.predictor import Predictor, name_coefficients
 from betaboost.model.scoring import Observed
 from betaboost.terms.basis import Basis
-from betaboost.terms.product import Product
+from betaboost.terms.product import products
 
 _BENDS = 12  # Of each spline. Fewer miss the tails, where the knots are far apart.
 _ROWS_PER_COLUMN = 4  # With fewer, only columns that predict the outcome or the term are cleared.
@@ -35,22 +33,22 @@ class Cleared(NamedTuple):
 def clear(
     columns: np.ndarray,
     model: FittedModel,
-    k: int,
+    parameter: str,
     observed: Observed,
     own: Collection[Basis] = (),
 ) -> Cleared:
-    """Clear standardised `columns` of all terms of parameter `k` but their `own`."""
+    """Clear standardised `columns` of all terms of the parameter but their `own`."""
     table, unit, weights = observed
-    linear = _linearise(model.conditional(table), model.scale.squeeze(unit), k)
+    linear = model.family.residuals(parameter, model.links(table), unit)
     residuals, root = np.sqrt(weights) * linear
-    random = model.random if k == MU else None
+    random = model.random if parameter == MU else None
     if random:
         residuals += root * random.effects(table).sum(axis=0)
 
     def weigh(rows: np.ndarray) -> np.ndarray:
-        return _absorb(rows, root, random, table) if random else rows
+        return random.unexplained(table, root, rows) if random else rows
 
-    others = root * _other_columns(columns, model.predictors[k], own, table)
+    others = root * _other_columns(columns, model.predictors[parameter], own, table)
     weighted = weigh(others)
     gram = weighted @ others.T
     inverse = np.linalg.pinv(gram, rcond=1e-10, hermitian=True)
@@ -62,16 +60,14 @@ def clear(
     return Cleared(left[:-1], weighted[-1], information, round(np.sum(inverse * gram)))
 
 
-def forced_corrections(model: FittedModel, k: int, observed: Observed) -> pd.Series:
+def forced_corrections(model: FittedModel, parameter: str, observed: Observed) -> pd.Series:
     """What to add to each forced coefficient to undo the shrinkage of the other terms."""
-    predictor = model.predictors[k]
-    forced: list[Basis] = [
-        basis for basis in predictor.bases if isinstance(basis, Product) and basis.role == "forced"
-    ]
+    predictor = model.predictors[parameter]
+    forced = list[Basis](products(predictor.bases, "forced"))
     if not forced:
         return pd.Series(dtype=float)
     columns, scales = standardise(np.vstack([basis.columns(observed.table) for basis in forced]))
-    left, residuals, information, _ = clear(columns, model, k, observed, forced)
+    left, residuals, information, _ = clear(columns, model, parameter, observed, forced)
     step = np.linalg.lstsq(information, left @ residuals, rcond=1e-10)[0] / scales
     steps = np.split(step, np.cumsum([basis.size for basis in forced[:-1]], dtype=int))
     return name_coefficients(0.0, list(zip(forced, steps, strict=True))).drop("Intercept")
@@ -82,30 +78,6 @@ def standardise(columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     varying = varies(columns.min(axis=1), columns.max(axis=1))
     scales = np.where(varying, columns.std(axis=1), np.inf)
     return (columns - columns.mean(axis=1, keepdims=True)) / scales[:, None], scales
-
-
-def _linearise(fitted: InflatedBeta, y: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
-    """Residuals of unit variance, and how fast their mean moves with this parameter's predictor."""
-    if k == PHI:
-        rows = fitted.evaluate(y)
-        root = np.sqrt(rows[INFO + PHI + PHI].clip(min=0))
-        return np.divide(rows[SCORE + PHI], root, out=np.zeros(len(y)), where=root > 0), root
-    # Not the mean's score, which a term would bias even if it changed only the precision.
-    mean = fitted.mean()
-    below, above = (replace(fitted, eta=fitted.eta + shift).mean() for shift in (-0.01, 0.01))
-    deviation = np.sqrt(fitted.mean_square(mean))
-    return (y - mean) / deviation, (above - below) / 0.02 / deviation
-
-
-def _absorb(rows: np.ndarray, root: np.ndarray, random: RandomEffects, table: Table) -> np.ndarray:
-    """Each row less the part that random effects explain: a product with the inverse covariance."""
-    groups, covariates = random.terms.grouping(table)
-    z = covariates * root[:, None] * np.sqrt(random.variances)
-    precisions = np.tile(np.eye(z.shape[1]), (groups.max() + 1, 1, 1))
-    np.add.at(precisions, groups, z[:, :, None] * z[:, None])
-    loads = np.zeros((len(precisions), z.shape[1], len(rows)))
-    np.add.at(loads, groups, z[:, :, None] * rows.T[:, None])
-    return rows - np.einsum("ia,iar->ri", z, np.linalg.solve(precisions, loads)[groups])
 
 
 def _other_columns(

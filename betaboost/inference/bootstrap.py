@@ -13,9 +13,9 @@ from betaboost.data.inputs import read_groups, read_outcome, read_weights
 from betaboost.data.table import Table, as_frame_or_array, level_label, name_of
 from betaboost.estimators.base import BaseBetaBoost
 from betaboost.estimators.config import Config
-from betaboost.estimators.preparation import read_data
+from betaboost.estimators.reading import read_data
 from betaboost.estimators.wrappers import unwrap
-from betaboost.families.beta import MU, PHI
+from betaboost.families.base import Family
 from betaboost.formula.parsing import parse
 from betaboost.inference.adjustment import forced_corrections
 from betaboost.inference.bootstrap_result import BootstrapResult, Resample, draw_counts, levels_of
@@ -82,7 +82,8 @@ def bootstrap_selection(
 
     template = clone(final).set_params(n_jobs=None, verbose=0)
     patient = whole.model_.random.terms.group.columns[0] if whole.model_.random else None
-    shared = (template, steps, X, y, weights, units, patient, levels_of(whole.model_.predictors))
+    family, levels = whole.model_.family, levels_of(whole.model_.predictors.values())
+    shared = (template, family, steps, X, y, weights, units, patient, levels)
     outcomes = run_resamples(_resample, seeds, shared, n_jobs, "Bootstrap" if verbose else None)
 
     result = BootstrapResult(whole, data.table, units, seeds, outcomes)
@@ -100,6 +101,7 @@ def bootstrap_selection(
 def _resample(
     seed: int,
     template: BaseBetaBoost,
+    family: Family,
     steps: Pipeline | None,
     X: Any,
     y: pd.Series,
@@ -125,18 +127,18 @@ def _resample(
             training = _separate_copies(Table(X), rows, patient)
         estimator.set_params(cv=_inner_splits(Config.of(template).cv, X, y, rows, units))
         in_bag = (training, y.take(rows), weights[rows] * multiples)
-        model = estimator.fit(*in_bag, units[rows]).model_
+        model = estimator._fit(*in_bag, units[rows], family).model_
         observed = _observe_quietly(model, *in_bag)
-        corrections = [forced_corrections(model, k, observed) for k in (MU, PHI)]
+        corrections = {name: forced_corrections(model, name, observed) for name in model.predictors}
         r2 = np.nan
         if len(left_out):
             out_of_bag = (X.take(left_out, axis=0), y.take(left_out), weights[left_out])
             r2 = maddala_r2(model, _observe_quietly(model, *out_of_bag))
     except Exception as error:  # Whatever a pipeline raises; it is reported with the results.
         return f"{type(error).__name__}: {error}"
-    levels = levels_of(model.predictors)
+    levels = levels_of(model.predictors.values())
     return Resample(
-        predictors=(model.predictors[0].without_path(), model.predictors[1].without_path()),
+        predictors={name: own.without_path() for name, own in model.predictors.items()},
         corrections=corrections,
         n_estimators=int(np.max(model.n_estimators)),
         oob_r2=r2,
@@ -157,7 +159,7 @@ def _observe_quietly(model: FittedModel, X: Any, y: pd.Series, weights: np.ndarr
 def _transform(steps: Pipeline, X: Any, final: BaseBetaBoost) -> Any:
     """With the steps' output names, for selection moves columns; unless a formula needs x0, x1."""
     features, config = as_frame_or_array(steps.transform(X)), Config.of(final)
-    written = {config.formula, config.phi_formula} - {None, ".", "1"}
+    written = set(config.formulas.values()) - {None, ".", "1"}
     named = all(hasattr(step, "get_feature_names_out") for step in steps if step != "passthrough")
     if isinstance(features, np.ndarray) and named and not written:
         return pd.DataFrame(features, columns=steps.get_feature_names_out(), copy=False)

@@ -9,19 +9,18 @@ import pandas as pd
 
 from betaboost.arguments import LEVEL, check
 from betaboost.data.table import Table
-from betaboost.estimators.base import BaseBetaBoost, parameter_index
-from betaboost.families.beta import PARAMETERS
+from betaboost.estimators.base import BaseBetaBoost
 from betaboost.inference.effects import EffectGrid, factors_of
 from betaboost.model.predictor import Predictor
 from betaboost.report import Report, make_report
-from betaboost.terms.keys import name
+from betaboost.terms.keys import key_name
 
 _MOST_COLUMNS_SHOWN = 60
 
 
 class Resample(NamedTuple):
-    predictors: tuple[Predictor, Predictor]
-    corrections: list[pd.Series]  # Per parameter, of the forced coefficients.
+    predictors: dict[str, Predictor]  # By parameter, as are the next.
+    corrections: dict[str, pd.Series]  # Of the forced coefficients.
     n_estimators: int
     oob_r2: float
     lost_levels: dict[str, set[str]]  # By factor: those that were not drawn.
@@ -45,13 +44,14 @@ class BootstrapResult:
     Attributes
     ----------
     selection_rates : DataFrame
-        For each candidate column, the share of resamples that selected it for `mu` and for `phi`.
+        For each candidate column, the share of resamples that selected it for each parameter:
+        `mu`, `phi`, and `lower` and `upper` if those bounds have terms.
     oob_r2 : Series
         Maddala's pseudo-R² on the rows that a resample left out.
     n_estimators : Series
         The stopping iterations.
     model_sizes : DataFrame
-        The number of columns selected for `mu` and for `phi`.
+        The number of columns selected for each parameter.
     failures : dict
         The error of each resample that could not be fitted. The figures leave those out.
     estimator : BetaBoostRegressor or BetaBoostLSS
@@ -75,8 +75,8 @@ class BootstrapResult:
         self.n_estimators = pd.Series(stops, index, int, "n_estimators")
 
         chosen = {
-            name: [r.predictors[k].selected_columns for r in self._resamples]
-            for k, name in enumerate(PARAMETERS)
+            name: [r.predictors[name].selected_columns for r in self._resamples]
+            for name in estimator.model_.predictors
         }
         self.model_sizes = pd.DataFrame({k: list(map(len, v)) for k, v in chosen.items()}, index)
         counts = {k: Counter(name for names in v for name in names) for k, v in chosen.items()}
@@ -98,11 +98,11 @@ class BootstrapResult:
         `lower` and `upper`, widened on one side by the gap from their median to the estimate. A
         resample that did not select the term counts as zero.
         """
-        k, predictors = parameter_index(parameter), self.estimator.model_.predictors
-        grid = EffectGrid(predictors, term, self.table)
-        curves = np.array([grid.effect(r.predictors[k]) for r in self._resamples])
+        model = self.estimator.model_
+        predictor, grid = model.predictor(parameter), EffectGrid(model, term, self.table)
+        curves = np.array([grid.effect(r.predictors[parameter]) for r in self._resamples])
         lower, upper = _percentiles(curves, level)
-        estimate = grid.effect(predictors[k])
+        estimate = grid.effect(predictor)
         # A resample has fewer distinct rows, stops sooner, and is shrunk more than the estimate.
         gap = estimate - np.median(curves, axis=0)
         band = {
@@ -122,16 +122,18 @@ class BootstrapResult:
         shrinkage of correlated terms passes on, so they need not be centred on `estimate`.
         """
         if parameter is None:
-            frames = {name: self.coefficient_intervals(name, level) for name in PARAMETERS}
+            frames = {
+                name: self.coefficient_intervals(name, level) for name in self.selection_rates
+            }
             return pd.concat(frames, names=["parameter", "coefficient"])
-        k, estimate = parameter_index(parameter), self.estimator.coefficients(parameter)
+        estimate = self.estimator.coefficients(parameter)
         draws = [
-            r.predictors[k].coefficients().add(r.corrections[k], fill_value=0.0)
+            r.predictors[parameter].coefficients().add(r.corrections[parameter], fill_value=0.0)
             for r in self._resamples
         ]
         moved = estimate.index.intersection(list({name for draw in draws for name in draw.index}))
         values = np.array([draw.reindex(moved, fill_value=0.0) for draw in draws])
-        predictor = self.estimator.model_.predictors[k]
+        predictor = self.estimator.model_.predictors[parameter]
         for row, resample in zip(values, self._resamples, strict=True):
             if resample.lost_levels:
                 row[moved.isin(_undefined(predictor, resample.lost_levels))] = np.nan
@@ -150,9 +152,10 @@ class BootstrapResult:
             "Resamples": f"{len(self._resamples):,} fitted, {len(self.failures):,} failed",
             "Median out-of-bag pseudo-R²": spread(self.oob_r2, 3),
             "Median iterations": spread(self.n_estimators, 0),
-            "Median columns in the mean": spread(self.model_sizes["mu"], 0),
-            "Median columns in the precision": spread(self.model_sizes["phi"], 0),
         }
+        for name, sizes in self.model_sizes.items():
+            title = self.estimator.model_.family.label(name).title
+            facts[f"Median columns in the {title.lower()}"] = spread(sizes, 0)
         order = np.argsort(-self.selection_rates.max(axis=1).to_numpy(), kind="stable")
         rates = self.selection_rates.iloc[order[:_MOST_COLUMNS_SHOWN]]
         shown = rates.map("{:.1%}".format).rename_axis("column").reset_index()
@@ -174,7 +177,7 @@ def _undefined(predictor: Predictor, lost: dict[str, set[str]]) -> list[str]:
     names = []
     for key in (key for basis in predictor.bases for key in basis.keys):
         if any({c.level, c.reference} & lost.get(c.variable, set()) for c in key):
-            names.append(name(key))
+            names.append(key_name(key))
         if any(c.reference in lost.get(c.variable, ()) for c in key):
             names.append("Intercept")
     return names

@@ -1,12 +1,11 @@
 """A term's effect over a grid of its columns' values."""
 
-from collections.abc import Iterable
-
 import numpy as np
 import pandas as pd
 
 from betaboost.data.table import Table
 from betaboost.data.variables import Variable
+from betaboost.model.fitted import FittedModel
 from betaboost.model.predictor import Predictor
 from betaboost.terms.basis import Basis
 from betaboost.terms.factor import Factor
@@ -21,8 +20,8 @@ _CENTRING_ROWS = 500
 class EffectGrid:
     """The joint effect of the terms that read exactly one term's columns, centred on the data."""
 
-    def __init__(self, predictors: Iterable[Predictor], term: str, table: Table) -> None:
-        bases = [basis for predictor in predictors for basis in predictor.bases]
+    def __init__(self, model: FittedModel, term: str, table: Table) -> None:
+        bases = [basis for predictor in model.paths for basis in predictor.bases]
         self.columns = term_columns(bases, term)
         factors = {v.tree for basis in bases for v in factors_of(basis)}
         self.is_factor = [name in factors for name in self.columns]

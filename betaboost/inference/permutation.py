@@ -14,11 +14,11 @@ from sklearn.utils import check_random_state
 
 from betaboost.arguments import Rule, check, count_from
 from betaboost.data.table import Table
-from betaboost.estimators.base import BaseBetaBoost, parameter_index
+from betaboost.estimators.base import BaseBetaBoost
 from betaboost.estimators.config import Config
-from betaboost.estimators.preparation import prepare, read_data
+from betaboost.estimators.preparation import prepare
+from betaboost.estimators.reading import read_data
 from betaboost.estimators.training import train
-from betaboost.families.beta import MU, PHI
 from betaboost.formula.terms import Candidate, Forced, SplineTerm, Term, without_columns
 from betaboost.inference.adjustment import clear, standardise
 from betaboost.inference.effects import same_label, term_columns
@@ -69,7 +69,7 @@ def permutation_test(
         As for `fit`.
     term : str
         A term as the formula writes it, or a column, which stands for all terms of it alone.
-    parameter : {"mu", "phi"}, optional
+    parameter : {"mu", "phi", "lower", "upper"}, optional
         By default the test covers each parameter that has the term.
     groups : array, optional
         Rows of a group may be dependent; the signs of whole groups' scores are then flipped
@@ -84,14 +84,17 @@ def permutation_test(
     check("n_permutations", n_permutations, count_from(1))
     config, rng = Config.of(estimator), check_random_state(random_state)
     data = read_data(config, X, y, None, groups)
-    sides = [MU, PHI] if parameter is None else [parameter_index(parameter)]
-    bases = prepare(config, data).catalogue.bases
+    whole = prepare(config, data)
+    family, bases = whole.family, whole.catalogue.bases
+    if parameter is not None:
+        family.require(parameter)
+    sides = [parameter] if parameter else family.with_terms
     columns = term_columns([basis for k in sides for basis in bases[k]], term)
 
     def is_tested(label: str, sources: tuple[str, ...]) -> bool:
         return same_label(label, term) or (len(columns) == 1 and sources == columns)
 
-    def others(k: int) -> list[Term]:
+    def others(k: str) -> list[Term]:
         if k not in sides:
             return data.terms[k]
         return [
@@ -102,7 +105,7 @@ def permutation_test(
             )
         ]
 
-    null = prepare(config, replace(data, terms=(others(MU), others(PHI))))
+    null = prepare(config, replace(data, terms={k: others(k) for k in data.terms}), family)
     model = train(config, null)
     tested = {k: _tested_columns(bases[k], data.table, is_tested) for k in sides}
     rows = observe(model, data.table.data, data.y)

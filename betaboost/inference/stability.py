@@ -15,9 +15,10 @@ from betaboost.engine.problem import Sample
 from betaboost.engine.run import Run
 from betaboost.estimators.base import BaseBetaBoost
 from betaboost.estimators.config import Config
-from betaboost.estimators.preparation import Data, prepare, read_data
-from betaboost.families.beta import MU, PARAMETERS, PHI
-from betaboost.formula.terms import BOOSTED, Forced, columns_of
+from betaboost.estimators.preparation import Prepared, prepare
+from betaboost.estimators.reading import read_data
+from betaboost.families.base import LABELS, Family
+from betaboost.formula.terms import BOOSTED, Forced
 from betaboost.inference.error_bounds import solve_error_bound
 from betaboost.inference.resampling import draw_seeds, run_resamples, settled_data
 from betaboost.selection.folds import units_of
@@ -40,8 +41,8 @@ class StabilitySelector(MetaEstimatorMixin, SelectorMixin, BaseEstimator):
         The share of halves, above 0.5, in which a column must be selected.
     pfer : float, optional
         The bound on the expected number of falsely selected columns.
-    parameter : {"both", "mu", "phi"}
-        Whose selections count. Under `"both"`, a column counts once if either selects it.
+    parameter : {"both", "mu", "phi", "lower", "upper"}
+        Whose selections count. Under `"both"`, a column counts once if any parameter selects it.
     n_pairs : int
         The number of splits into two halves.
     assumption : {"unimodal", "none"}
@@ -52,7 +53,7 @@ class StabilitySelector(MetaEstimatorMixin, SelectorMixin, BaseEstimator):
     Attributes
     ----------
     selection_rates_ : DataFrame
-        For each column, the share of halves that selected it for `mu`, `phi` and `either`.
+        For each column, the share of halves that selected it for each parameter, and for `either`.
     subsample_sizes_ : array
         How many columns each half selected.
     q_, cutoff_, pfer_
@@ -90,29 +91,32 @@ class StabilitySelector(MetaEstimatorMixin, SelectorMixin, BaseEstimator):
         """Select columns. Groups stay in one half. Forced columns are always kept."""
         ours = "a BetaBoostRegressor or BetaBoostLSS; put other steps before the selector"
         check("estimator", self.estimator, Rule(lambda v: isinstance(v, BaseBetaBoost), ours))
-        check("parameter", self.parameter, one_of("both", *PARAMETERS))
+        check("parameter", self.parameter, one_of("both", *LABELS))
         check("assumption", self.assumption, one_of("unimodal", "none"))
         check("n_pairs", self.n_pairs, count_from(2))
         config = Config.of(self.estimator)
         data = read_data(config, X, y, sample_weight, groups)
-        prepare(config, data)  # Reports bad input once, for the whole table.
+        family = prepare(config, data).family  # Reports bad input once, for the whole table.
 
-        counted = {"both": [MU, PHI], "mu": [MU], "phi": [PHI]}[self.parameter]
-        forced = data.columns(Forced)
-        candidates = columns_of([t for k in counted for t in data.terms[k]], *BOOSTED) - forced
+        counted = family.with_terms
+        if self.parameter != "both":
+            family.require(self.parameter)
+            counted = [self.parameter]
+        forced = data.columns(family.with_terms, Forced)
+        candidates = data.columns(counted, *BOOSTED) - forced
         q, cutoff, pfer = solve_error_bound(
             self.q, self.cutoff, self.pfer, len(candidates), self.n_pairs, self.assumption
         )
         table, units = data.table, units_of(data.groups, len(data.y))
-        used = data.columns()
+        settled = settled_data(table, list(data.columns(family.with_terms)))
         outcome = pd.Series(data.y, name=name_of(y))
-        shared = (config, settled_data(table, list(used)), outcome, data.weights, units, counted, q)
+        shared = (config, family, settled, outcome, data.weights, units, counted, q)
         seeds, title = draw_seeds(self.random_state, self.n_pairs), "Stability selection"
         pairs = run_resamples(_pair, seeds, shared, self.n_jobs, title if self.verbose else None)
 
         halves = [half for pair in pairs for half in pair]
-        picks = {name: [h[k] for h in halves] for k, name in enumerate(PARAMETERS)}
-        picks["either"] = [half[MU] | half[PHI] for half in halves]
+        picks = {name: [half[name] for half in halves] for name in family.with_terms}
+        picks["either"] = [set().union(*half.values()) for half in halves]
         rates = pd.DataFrame({k: _rates(sets, table.names) for k, sets in picks.items()})
         key = "either" if self.parameter == "both" else self.parameter
         self.selection_rates_, self.q_, self.cutoff_, self.pfer_ = rates, q, cutoff, pfer
@@ -152,34 +156,38 @@ def _rates(sets: list[set[str]], names: list[str]) -> pd.Series:
 def _pair(
     seed: int,
     config: Config,
+    family: Family,
     X: Any,
     y: pd.Series,
     weights: np.ndarray,
     units: np.ndarray,
-    counted: list[int],
+    counted: list[str],
     q: int,
-) -> list[list[set[str]]]:
+) -> list[dict[str, set[str]]]:
     order = np.random.default_rng(seed).permutation(units.max() + 1)
     halves = (np.flatnonzero(order[units] // (len(order) // 2) == half) for half in (0, 1))
     datas = (read_data(config, X.take(r, axis=0), y.take(r), weights[r], None) for r in halves)
-    return [_first_columns(config, data, counted, q) for data in datas]
+    return [_first_columns(config, prepare(config, data, family), counted, q) for data in datas]
 
 
-def _first_columns(config: Config, data: Data, counted: list[int], q: int) -> list[set[str]]:
+def _first_columns(
+    config: Config, prepared: Prepared, counted: list[str], q: int
+) -> dict[str, set[str]]:
     """Each parameter's columns, up to the last update that keeps the counted ones within q."""
-    prepared = prepare(config, data)
-    forced = data.columns(Forced)
-    run = Run(Sample.whole(prepared.problem), prepared.problem.candidates, keep_fits=False)
-    selected, entered, seen = [set[str](), set[str]()], set[str](), 1
+    family, problem = prepared.family, prepared.problem
+    forced = prepared.data.columns(family.with_terms, Forced)
+    run = Run(problem, Sample.whole(problem), keep_fits=False)
+    selected, entered, seen = {name: set[str]() for name in family.with_terms}, set[str](), 1
     while run.n_iterations < config.max_estimators:
         updates = run.advance(_STRETCH + run.n_iterations // 4).updates
-        for k, learner in zip(updates.parameters[seen:], updates.learners[seen:], strict=True):
+        for k, learner in zip(updates.predictors[seen:], updates.learners[seen:], strict=True):
             basis, term = prepared.catalogue.term_of(learner) if learner >= 0 else (None, 0)
             columns = set(basis.sources(term)) - forced if basis else set()
-            if k in counted:
+            name = family.parameters[k].name
+            if name in counted:
                 entered |= columns
             if len(entered) <= q:
-                selected[k] |= columns
+                selected[name] |= columns
             if len(entered) >= q:
                 return selected
         if (updates.learners[seen:] < 0).all():

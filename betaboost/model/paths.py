@@ -2,24 +2,37 @@
 
 import numpy as np
 
+from betaboost.data.table import Table
 from betaboost.engine.run import Run
-from betaboost.engine.state import N_GAMMAS
-from betaboost.estimators.preparation import Prepared
 from betaboost.model.predictor import Predictor
 from betaboost.terms.basis import Basis, first_coefficients, first_terms
 from betaboost.terms.catalogue import Catalogue
+from betaboost.terms.product import products
 
 
-def read_path(prepared: Prepared, run: Run, parameter: int) -> Predictor:
-    catalogue, updates, ends = prepared.catalogue, run.updates, run.ends
-    bases = catalogue.bases[parameter]
+def read_paths(catalogue: Catalogue, table: Table, run: Run) -> dict[str, Predictor]:
+    """One for each of the likelihood's parameters."""
+    return {
+        parameter.name: _read_path(
+            catalogue, table, run, k, catalogue.bases[parameter.name] if parameter.has_terms else []
+        )
+        for k, parameter in enumerate(run.problem.target.likelihood.parameters)
+    }
+
+
+def _read_path(
+    catalogue: Catalogue, table: Table, run: Run, k: int, bases: list[Basis]
+) -> Predictor:
+    updates, ends = run.updates, run.ends
+    if not bases:
+        return Predictor.of_intercepts(updates.free[ends, k], int(np.sum(updates.predictors == k)))
     first_slot = dict(zip(bases, first_coefficients(bases), strict=False))
     *firsts, n_terms = first_terms(bases)
     first_term = dict(zip(bases, firsts, strict=True))
     iteration_of = ends.searchsorted(np.arange(len(updates.learners)))
-    gains = -np.diff(updates.risk[:, 0], prepend=updates.risk[0, 0])
+    gains = -np.diff(updates.totals["risk"], prepend=updates.totals["risk"][0])
     risk_reductions, update_counts = np.zeros(n_terms), np.zeros(n_terms, int)
-    constants = np.diff(updates.free[:, N_GAMMAS + parameter], prepend=0.0)
+    constants = np.diff(updates.free[:, k], prepend=0.0)
     entries = [(np.empty(0, int), np.empty(0, int), np.empty(0))]
 
     def record(basis: Basis, slot: int, rows: np.ndarray, changes: np.ndarray) -> None:
@@ -30,7 +43,7 @@ def read_path(prepared: Prepared, run: Run, parameter: int) -> Predictor:
             (iteration_of[rows[which]], first_slot[basis] + slot + slots, changes[which, slots])
         )
 
-    mine = updates.parameters == parameter
+    mine = updates.predictors == k
     for learner in np.unique(updates.learners[mine & (updates.learners >= 0)]).tolist():
         rows = np.flatnonzero(mine & (updates.learners == learner))
         constant, changes = _unscale(catalogue, learner, updates.fits[rows])
@@ -41,14 +54,12 @@ def read_path(prepared: Prepared, run: Run, parameter: int) -> Predictor:
             risk_reductions[first_term[basis] + term] += gains[rows].sum()
             update_counts[first_term[basis] + term] += len(rows)
 
-    column = N_GAMMAS + 2 + parameter * len(prepared.problem.forced[0])
-    for forced in catalogue.products(parameter, "forced"):
-        path = (
-            updates.free[:, column : column + forced.size] * forced.standardised(prepared.table)[1]
-        )
+    columns = np.flatnonzero(run.states.owners == k)[1:]
+    for forced in products(bases, "forced"):
+        own, columns = columns[: forced.size], columns[forced.size :]
+        path = updates.free[:, own] * forced.standardised(table)[1]
         record(forced, 0, np.arange(len(path)), np.diff(path, axis=0, prepend=0.0))
-        column += forced.size
-    for offset in catalogue.products(parameter, "offset"):
+    for offset in products(bases, "offset"):
         record(offset, 0, np.zeros(1, int), np.ones((1, 1)))
 
     iterations, slots, changes = map(np.concatenate, zip(*entries, strict=True))

@@ -1,7 +1,7 @@
 """A fitted model as versioned plain data: builtins and arrays, with no class of ours in it.
 
-The tags below and the classes' field names are the format. To rename or change a field, raise
-`FORMAT` and have `load` convert the older data; the pickles in tests/saved must keep opening.
+The tags, here and in the registry of families, and the classes' field names are the format. To
+change one, raise `FORMAT` and convert older data in `migration.py`; tests/saved must keep opening.
 """
 
 from dataclasses import fields
@@ -9,16 +9,19 @@ from typing import Any
 
 from betaboost.data.scale import Scale
 from betaboost.data.variables import Variable
-from betaboost.model.fitted import FittedModel, RandomEffects
+from betaboost.families.registry import FAMILIES
+from betaboost.model.fitted import FittedModel
+from betaboost.model.migration import from_format_1
 from betaboost.model.predictor import Predictor
 from betaboost.random.grouping import RandomTerms
+from betaboost.random.independent import IndependentEffects
 from betaboost.terms.factor import Factor
 from betaboost.terms.linear import Linear
 from betaboost.terms.product import Product
 from betaboost.terms.smooth import Smooth
 from betaboost.terms.spline import Spline
 
-FORMAT = 1
+FORMAT = 2
 
 _CLASSES: dict[str, type] = {
     "model": FittedModel,
@@ -31,13 +34,13 @@ _CLASSES: dict[str, type] = {
     "smooth": Smooth,
     "spline": Spline,
     "random terms": RandomTerms,
-    "random effects": RandomEffects,
+    "random effects": IndependentEffects,
 }
-_TAGS = {cls: tag for tag, cls in _CLASSES.items()}
 
 
 def dump(attributes: dict[str, Any], model: FittedModel | None) -> dict[str, Any]:
-    return {"format": FORMAT, "attributes": attributes, "model": _flatten(model)}
+    tags = {cls: tag for tag, cls in (_CLASSES | FAMILIES).items()}
+    return {"format": FORMAT, "attributes": attributes, "model": _flatten(model, tags)}
 
 
 def load(state: dict[str, Any]) -> tuple[dict[str, Any], FittedModel | None]:
@@ -46,22 +49,25 @@ def load(state: dict[str, Any]) -> tuple[dict[str, Any], FittedModel | None]:
             f"This model was saved in format {state['format']} by a newer betaboost; this version "
             f"reads formats up to {FORMAT}. Upgrade sklearn-betaboost to open it."
         )
-    return state["attributes"], _rebuild(state["model"])
+    model = state["model"]
+    if state["format"] == 1 and model:
+        model = from_format_1(model)
+    return state["attributes"], _rebuild(model)
 
 
-def _flatten(value: Any) -> Any:
-    if type(value) in _TAGS:
-        own = {field.name: _flatten(getattr(value, field.name)) for field in fields(value)}
-        return {"kind": _TAGS[type(value)], **own}
+def _flatten(value: Any, tags: dict[type, str]) -> Any:
+    if type(value) in tags:
+        own = {field.name: _flatten(getattr(value, field.name), tags) for field in fields(value)}
+        return {"kind": tags[type(value)], **own}
     if isinstance(value, list | tuple):
-        return type(value)(map(_flatten, value))
+        return type(value)(_flatten(item, tags) for item in value)
     return str(value) if isinstance(value, str) else value
 
 
 def _rebuild(value: Any) -> Any:
     if isinstance(value, dict):
         own = {name: _rebuild(item) for name, item in value.items() if name != "kind"}
-        return _CLASSES[value["kind"]](**own)
+        return (_CLASSES | FAMILIES)[value["kind"]](**own)
     if isinstance(value, list | tuple):
         return type(value)(map(_rebuild, value))
     return value

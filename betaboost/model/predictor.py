@@ -25,6 +25,12 @@ class Predictor:
     update_counts: np.ndarray
     n_updates: int  # With those that added only a constant, or nothing.
 
+    @classmethod
+    def of_intercepts(cls, intercepts: np.ndarray, n_updates: int = 0) -> "Predictor":
+        """One without terms."""
+        counts, values = np.empty(0, np.int32), np.empty(0)
+        return cls([], intercepts, counts, counts, values, values, counts, n_updates)
+
     @cached_property
     def _starts(self) -> list[int]:
         return first_coefficients(self.bases)
@@ -98,6 +104,12 @@ class Predictor:
 
     def coefficients(self) -> pd.Series:
         return name_coefficients(self.intercepts[-1], self.fitted)
+
+    def shifted(self, shift: float) -> "Predictor":
+        """With this added to its last intercept."""
+        return replace(
+            self, intercepts=np.append(self.intercepts[:-1], self.intercepts[-1] + shift)
+        )
 
     def without_path(self) -> "Predictor":
         """Only the selected terms and their final coefficients: small enough to keep thousands."""

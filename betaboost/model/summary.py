@@ -3,8 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from betaboost.families.beta import MU, PHI
-from betaboost.families.inflation import NO_MASS
+from betaboost.families.base import PHI
 from betaboost.model.fitted import FittedModel
 from betaboost.model.predictor import Predictor
 from betaboost.model.scoring import r2_from_gain
@@ -20,11 +19,7 @@ def summarise(model: FittedModel) -> Report:
     facts = {
         "Rows": f"{model.n_rows:,}",
         "Scale": f"{scale.lower:g} to {scale.upper:g}",
-        "Family": "inflated beta"
-        if model.inflated
-        else "squeezed beta"
-        if scale.margin
-        else "beta",
+        "Family": model.family.title,
         "Iterations": str(model.n_estimators),
         "Log-likelihood": f"{-model.risk:.2f}",
     }
@@ -34,19 +29,20 @@ def summarise(model: FittedModel) -> Report:
         facts["Iterations"] += f", chosen on {len(model.fold_risks)} held-out splits"
     if model.deselection:
         facts["Deselected"] = f"terms under {model.deselection:.2%} of the risk reduction"
-    if model.zeta_shift:
-        facts["Precision calibrated"] = f"× {np.exp(model.zeta_shift):.3f}, to held-out rows"
+    if model.precision_shift:
+        facts["Precision calibrated"] = f"× {np.exp(model.precision_shift):.3f}, to held-out rows"
     r2 = r2_from_gain((model.null_risk - model.risk) / model.total_weight)
     facts["Pseudo-R² (training)"] = f"{r2:.3f}"
-    if model.inflated:
-        shown = [f"{g:.3f}" if g < NO_MASS else "no mass" for g in model.gammas[-1]]
+    if model.boundary_params:
+        shown = [f"{g:.3f}" if g < np.inf else "no mass" for g in model.boundary_params.values()]
         facts["γ lower, upper, slope"] = ", ".join(shown)
 
-    total = sum(predictor.risk_reductions.sum() for predictor in model.predictors) or 1.0
+    total = sum(predictor.risk_reductions.sum() for predictor in model.paths) or 1.0
     tables = {}
-    for k, title in ((MU, "Mean, on the logit scale"), (PHI, "Precision, on the log scale")):
-        predictor = model.predictors[k]
-        if k == PHI and not predictor.bases:
+    for name, predictor in model.predictors.items():
+        label = model.family.label(name)
+        title = f"{label.title}, on the {label.scale} scale"
+        if name == PHI and not predictor.bases:
             facts["Precision φ"] = f"{np.exp(predictor.intercepts[-1]):.5g}"
             continue
         count = sum(len(basis.labels) for basis, _ in predictor.selected)
@@ -54,7 +50,7 @@ def summarise(model: FittedModel) -> Report:
             predictor, total
         )
     if random:
-        sds = [f"{sd:.4g}" for sd in np.sqrt(random.variances) / random.terms.scales]
+        sds = [f"{sd:.4g}" for sd in random.sds]
         tables[f"Random effects: {len(random.values):,} groups"] = pd.DataFrame(
             {"term": random.terms.labels, "standard deviation": sds}
         )

@@ -8,8 +8,8 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from betaboost.data.table import Table
-from betaboost.estimators.base import parameter_index
 from betaboost.estimators.wrappers import unwrap
+from betaboost.families.base import LABELS
 from betaboost.inference.bootstrap_result import BootstrapResult
 from betaboost.inference.effects import EffectGrid
 from betaboost.plotting import style
@@ -32,8 +32,10 @@ class EffectDisplay:
     data : DataFrame
         The observed values of the term's one or two columns. Factors are categorical, with their
         levels in the order of `effect`.
-    parameter : {"mu", "phi"}
+    parameter : {"mu", "phi", "lower", "upper"}
         What the term acts on.
+    link : str, optional
+        What the axis calls that parameter's predictor.
 
     Attributes
     ----------
@@ -41,8 +43,15 @@ class EffectDisplay:
     figure_ : matplotlib Figure
     """
 
-    def __init__(self, effect: pd.DataFrame, data: pd.DataFrame, parameter: str = "mu") -> None:
+    def __init__(
+        self,
+        effect: pd.DataFrame,
+        data: pd.DataFrame,
+        parameter: str = "mu",
+        link: str | None = None,
+    ) -> None:
         self.effect, self.data, self.parameter = effect, data, parameter
+        self.link = link or LABELS[parameter].link
 
     @classmethod
     def from_result(
@@ -62,16 +71,16 @@ class EffectDisplay:
             What `bootstrap_selection` returned.
         term : str
             A column, or a term as the formula writes it.
-        parameter : {"mu", "phi"}
-            The mean or the precision.
+        parameter : {"mu", "phi", "lower", "upper"}
+            What the term acts on.
         level : float
             The share of the resamples inside the band.
         ax
             As for `plot`.
         """
-        grid = EffectGrid(result.estimator.model_.predictors, term, result.table)
-        data = _observed(grid, result.table)
-        return cls(result.effect_band(term, parameter, level), data, parameter).plot(ax)
+        model, band = result.estimator.model_, result.effect_band(term, parameter, level)
+        data = _observed(EffectGrid(model, term, result.table), result.table)
+        return cls(band, data, parameter, model.family.label(parameter).link).plot(ax)
 
     @classmethod
     def from_estimator(
@@ -90,11 +99,11 @@ class EffectDisplay:
             As for `plot`.
         """
         final, X = unwrap(estimator, X)
-        predictors, table = final.model_.predictors, final.model_.table(X)
-        grid = EffectGrid(predictors, term, table)
-        estimate = grid.effect(predictors[parameter_index(parameter)])
-        effect = pd.DataFrame({"estimate": estimate}, grid.index)
-        return cls(effect, _observed(grid, table), parameter).plot(ax)
+        model, table = final.model_, final.model_.table(X)
+        grid = EffectGrid(model, term, table)
+        effect = pd.DataFrame({"estimate": grid.effect(model.predictor(parameter))}, grid.index)
+        link = model.family.label(parameter).link
+        return cls(effect, _observed(grid, table), parameter, link).plot(ax)
 
     def plot(self, ax: Axes | None = None) -> Self:
         """Draw the effect.
@@ -109,7 +118,7 @@ class EffectDisplay:
                 f"A figure shows a term of one or two columns, not of {list(self.data)}. Use "
                 "BootstrapResult.effect_band or predict_terms for the numbers."
             )
-        label = f"Effect on the {style.LINK_NAMES[self.parameter]}"
+        label = f"Effect on the {self.link}"
         # A numeric column, if there is one, runs along the horizontal axis.
         columns = [self.data[name] for name in self.effect.index.names]
         x, *others = sorted(columns, key=_is_factor)

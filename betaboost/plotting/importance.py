@@ -11,7 +11,7 @@ from betaboost.plotting import style
 
 
 class ImportanceDisplay:
-    """How much of the fall in training risk each column gave, over mean and precision.
+    """How much of the fall in training risk each column gave, over all parameters.
 
     Parameters
     ----------

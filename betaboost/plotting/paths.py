@@ -10,8 +10,8 @@ from matplotlib.ticker import MaxNLocator
 from scipy.optimize import isotonic_regression
 
 from betaboost.arguments import check, count_from
-from betaboost.estimators.base import parameter_index
 from betaboost.estimators.wrappers import unwrap
+from betaboost.families.base import LABELS
 from betaboost.model.predictor import Predictor, name_coefficients
 from betaboost.plotting import style
 
@@ -25,8 +25,10 @@ class CoefficientPathDisplay:
     ----------
     paths : DataFrame
         A row for each iteration from 0 on, and a column for each coefficient that ever moved.
-    parameter : {"mu", "phi"}
+    parameter : {"mu", "phi", "lower", "upper"}
         Whose coefficients they are.
+    link : str, optional
+        What the axis calls that parameter's predictor.
 
     Attributes
     ----------
@@ -34,8 +36,8 @@ class CoefficientPathDisplay:
     figure_ : matplotlib Figure
     """
 
-    def __init__(self, paths: pd.DataFrame, parameter: str = "mu") -> None:
-        self.paths, self.parameter = paths, parameter
+    def __init__(self, paths: pd.DataFrame, parameter: str = "mu", link: str | None = None) -> None:
+        self.paths, self.parameter, self.link = paths, parameter, link or LABELS[parameter].link
 
     @classmethod
     def from_estimator(
@@ -46,13 +48,16 @@ class CoefficientPathDisplay:
         Parameters
         ----------
         estimator : fitted betaboost estimator, or a pipeline or search that ends in one
-        parameter : {"mu", "phi"}
-            The mean or the precision.
+        parameter : {"mu", "phi", "lower", "upper"}
+            Whose coefficients to draw.
         ax, max_labels
             As for `plot`.
         """
-        predictor = unwrap(estimator)[0].model_.predictors[parameter_index(parameter)]
-        return cls(_paths(predictor), parameter).plot(ax, max_labels=max_labels)
+        model = unwrap(estimator)[0].model_
+        paths = _paths(model.predictor(parameter))
+        return cls(paths, parameter, model.family.label(parameter).link).plot(
+            ax, max_labels=max_labels
+        )
 
     def plot(self, ax: Axes | None = None, *, max_labels: int = 15) -> Self:
         """Draw the paths, with names at their ends.
@@ -77,7 +82,7 @@ class CoefficientPathDisplay:
             style.add_note(ax, "No linear or categorical term was selected")
         ax.set_xlim(0, max(self.paths.index[-1], 1))
         ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
-        ax.set(xlabel="Iteration", ylabel=f"Coefficient, {style.LINK_NAMES[self.parameter]}")
+        ax.set(xlabel="Iteration", ylabel=f"Coefficient, {self.link}")
         if len(named):
             _name_ends(ax, named)
         self.ax_, self.figure_ = ax, ax.figure

@@ -13,7 +13,6 @@ from betaboost.arguments import LEVEL, check, count_from
 from betaboost.data.scale import Scale
 from betaboost.data.table import Table
 from betaboost.estimators.wrappers import unwrap
-from betaboost.families.beta import MU, PHI
 from betaboost.families.distribution import PredictiveDistribution
 from betaboost.model.fitted import FittedModel
 from betaboost.model.scoring import observe
@@ -141,19 +140,18 @@ class PredictiveCheckDisplay:
 
 def _simulate(model: FittedModel, table: Table, rng: np.random.Generator) -> Iterator[np.ndarray]:
     """The scores of one simulated study after another."""
-    eta, zeta = model.predictors[MU].link(table), model.predictors[PHI].link(table)
+    family, links = model.family, model.fixed_links(table)
     patients, loadings = np.arange(table.n_rows), np.empty((table.n_rows, 0))
     if model.random:
         # The table's own identifiers, since the model gives all unknown patients one code.
         codes = model.random.terms.group.categories(table).codes
         patients = np.where(codes < 0, codes.max() + (codes < 0).cumsum(), codes)
-        loadings = model.random.terms.grouping(table)[1] * np.sqrt(model.random.variances)
+        loadings = model.random.loadings(table)
     no_spread = np.zeros(table.n_rows)
     while True:
         effects = rng.standard_normal((patients.max() + 1, loadings.shape[1]))
-        own = eta + (effects[patients] * loadings).sum(axis=1)
-        distribution = PredictiveDistribution(model.scale, own, zeta, model.gammas[-1], no_spread)
-        yield distribution.rvs(random_state=rng)
+        own = family.shifted(links, (effects[patients] * loadings).sum(axis=1))
+        yield PredictiveDistribution(family, own, no_spread).rvs(random_state=rng)
 
 
 def _bin_times(table: Table, time: str, most: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

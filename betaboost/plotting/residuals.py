@@ -52,7 +52,7 @@ class ResidualDisplay:
         final, X = unwrap(estimator, X)
         scale = final.model_.scale
         table, unit, _ = observe(final.model_, X, y)
-        distribution = final.model_.distribution(table, scale)
+        distribution = final.model_.distribution(table)
         return cls(distribution.quantile_residuals(scale.from_unit(unit), random_state)).plot(ax)
 
     def plot(self, ax: Axes | None = None) -> Self:

@@ -42,8 +42,8 @@ class RiskDisplay:
         model = unwrap(estimator)[0].model_
         if model.fold_risks is None:
             raise ValueError(
-                "This model ran a fixed number of iterations, so it has no held-out risk. Fit it "
-                'with n_estimators="cv".'
+                "This model has no held-out risk: it ran a fixed number of iterations, or had "
+                'nothing to boost. Fit it with candidate terms and n_estimators="cv".'
             )
         return cls(model.fold_risks, int(np.max(model.n_estimators))).plot(ax)
 

@@ -9,8 +9,6 @@ from matplotlib.axes import Axes
 #: Okabe and Ito's colours, which stay distinct for colour-blind readers.
 COLOURS = ("#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9", "#000000")
 BLUE, GREY, LIGHT_GREY = COLOURS[0], "#666666", "#CCCCCC"
-PARAMETER_NAMES = {"mu": "Mean", "phi": "Precision"}
-LINK_NAMES = {"mu": "logit of the mean", "phi": "log of the precision"}
 
 _LONGEST_NAME = 80
 _INCHES_PER_LETTER = 0.075

@@ -1,16 +1,20 @@
 """Random intercepts and slopes for one grouping column."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from betaboost.data.table import Table, fold
 from betaboost.data.text import check_spelling
 from betaboost.data.variables import Variable
-from betaboost.engine.problem import Grouping
 from betaboost.formula.terms import RandomTerm
 from betaboost.terms.basis import average_row
+
+
+class Grouping(NamedTuple):
+    groups: np.ndarray  # (n,)
+    covariates: np.ndarray  # (n, q), each with a mean square of 1 in training.
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,10 +25,6 @@ class RandomTerms:
     slopes: tuple[Variable | None, ...]  # `None` for an intercept.
     means: np.ndarray  # Stand in for missing values.
     scales: np.ndarray  # The engine's covariates are the slopes divided by these.
-
-    @property
-    def sources(self) -> list[str]:
-        return [name for v in (self.group, *self.slopes) if v for name in v.columns]
 
     def grouping(self, table: Table) -> Grouping:
         """Each row's group, -1 for a new one, and its scaled covariates."""

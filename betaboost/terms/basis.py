@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from betaboost.data.table import Table
-from betaboost.terms.keys import Key, name
+from betaboost.terms.keys import Key, key_name
 
 
 class Style(NamedTuple):
@@ -67,7 +67,7 @@ class Basis(ABC):
 
     @property
     def coefficient_names(self) -> Sequence[str]:
-        return list(map(name, self.keys))
+        return list(map(key_name, self.keys))
 
     def pruned(self, coefficients: np.ndarray) -> tuple["Basis", np.ndarray]:
         """The same effect, without the terms that were never selected."""

@@ -1,6 +1,6 @@
-"""Both parameters' terms, fitted to a table: their bases, and the design that the engine boosts."""
+"""All parameters' terms, fitted to a table: their bases, and the design that the engine boosts."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain, groupby
 from typing import NamedTuple
@@ -11,7 +11,6 @@ from betaboost.data.table import Table
 from betaboost.data.variables import Variable
 from betaboost.engine.design import Design, build_design
 from betaboost.engine.learners import Learners, Lines
-from betaboost.engine.problem import Candidates
 from betaboost.formula.terms import (
     Candidate,
     Columns,
@@ -26,7 +25,7 @@ from betaboost.formula.terms import (
 from betaboost.terms.basis import Basis, Style, first_terms
 from betaboost.terms.factor import fit_factor
 from betaboost.terms.linear import Linear, fit_linear
-from betaboost.terms.product import Product, Siblings, fit_product
+from betaboost.terms.product import Siblings, count_columns, fit_product
 from betaboost.terms.smooth import fit_smooth
 
 _SMOOTH_FROM = 10  # Distinct values that a column needs for `effects="smooth"` to give it a spline.
@@ -42,15 +41,12 @@ class Origin(NamedTuple):
 
 @dataclass(frozen=True)
 class Catalogue:
-    bases: tuple[list[Basis], list[Basis]]
+    bases: dict[str, list[Basis]]  # By parameter, as are the learners on offer.
     design: Design
-    candidates: Candidates
+    candidates: dict[str, np.ndarray]
     origins: list[Origin]
     origin_of: np.ndarray  # For each learner.
     terms: np.ndarray  # A number for each learner's term; 0 for the constant.
-
-    def products(self, parameter: int, role: str) -> list[Product]:
-        return [b for b in self.bases[parameter] if isinstance(b, Product) and b.role == role]
 
     def term_of(self, learner: int) -> tuple[Basis | None, int]:
         """A learner's basis, and which of that basis's terms it belongs to."""
@@ -59,18 +55,20 @@ class Catalogue:
 
 
 def build_catalogue(
-    terms: tuple[list[Term], list[Term]],
+    terms: Mapping[str, list[Term]],
     table: Table,
     weights: np.ndarray,
     balanced: bool,
     smooth: bool,
 ) -> Catalogue:
+    # Most parameters have the same terms as the mean, which are then fitted once.
+    distinct = {tuple(side): side for side in terms.values()}
     if smooth:
-        terms = (_with_splines(terms[0], table), _with_splines(terms[1], table))
-    any_spline = any(isinstance(term, SplineTerm) for side in terms for term in side)
+        distinct = {key: _with_splines(side, table) for key, side in distinct.items()}
+    any_spline = any(isinstance(term, SplineTerm) for side in distinct.values() for term in side)
     builder = _Builder(table, weights, Style(balanced, any_spline and not balanced))
-    mean = builder.bases(terms[0])
-    bases = (mean, mean if terms[1] == terms[0] else builder.bases(terms[1]))
+    fitted = {key: builder.bases(side) for key, side in distinct.items()}
+    bases = {name: fitted[tuple(side)] for name, side in terms.items()}
 
     entries = [(basis, entry) for basis, some in builder.learners.items() for entry in some]
     owners: list[Basis | None] = [basis for basis, _ in entries]
@@ -96,9 +94,15 @@ def build_catalogue(
         mask = np.array([owner in own for owner in owners], bool)[origin_of] & varies
         return np.flatnonzero(mask | (numbers == 0) if mask.any() else mask)
 
-    return Catalogue(
-        bases, design, (offered(bases[0]), offered(bases[1])), origins, origin_of, numbers
-    )
+    candidates = {name: offered(side) for name, side in bases.items()}
+    return Catalogue(bases, design, candidates, origins, origin_of, numbers)
+
+
+def count_forced(terms: list[Term], table: Table) -> int:
+    """The columns of the forced terms."""
+    forced = [term for term in terms if isinstance(term, Forced)]
+    siblings = _siblings(terms) if forced else {}
+    return sum(count_columns(term, siblings, table) for term in forced)
 
 
 def _with_splines(terms: list[Term], table: Table) -> list[Term]:
@@ -132,7 +136,8 @@ def _in_runs(terms: list[Term], table: Table) -> Iterator[Term]:
         if not is_plain:
             yield from members
         for numeric, part in groupby(chain.from_iterable(map(plain, members)), table.is_numeric):
-            yield from [Columns(tuple(part))] if numeric else map(Candidate.of_column, part)
+            names = tuple(part)
+            yield from [Columns(names)] if numeric else map(Candidate.of_column, names)
 
 
 def _siblings(terms: list[Term]) -> Siblings:

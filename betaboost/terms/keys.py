@@ -33,5 +33,5 @@ def codings(variable: Variable, contrast: bool) -> list[Coding]:
     ]
 
 
-def name(key: Key) -> str:
+def key_name(key: Key) -> str:
     return ":".join(map(str, key))

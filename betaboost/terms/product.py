@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
 
@@ -70,18 +70,18 @@ class Product(Basis):
         return centred * scales[:, None], scales
 
 
+def products(bases: Iterable[Basis], role: str) -> list[Product]:
+    return [basis for basis in bases if isinstance(basis, Product) and basis.role == role]
+
+
 def fit_product(
     term: Written, siblings: Siblings, table: Table, weights: np.ndarray, style: Style
 ) -> tuple[Product, list[Learners]]:
     role = _ROLES[type(term)]
     candidate = role == "candidate"
     lower = list(_lower_order(term, siblings)) if style.balanced and candidate else []
-    coded = {v: v if role == "offset" else v.coded(table) for v in term.variables}
-    parts = tuple(
-        tuple((coded[v], _has_margin(variables, v, siblings)) for v in variables)
-        for variables in (*lower, term.variables)
-    )
-    sizes = [math.prod(len(codings(*variable)) for variable in part) for part in parts]
+    parts = _parts(term, lower, siblings, table)
+    sizes = list(map(_size, parts))
     check_block_size(term.label, sum(sizes))
     product = Product(term.label, role, parts, np.empty(0))
     product = replace(product, average=average_row(_columns(parts, table), weights))
@@ -102,6 +102,24 @@ def fit_product(
         with_constant=style.with_constant,
     )
     return product, [block] if values.any() else []
+
+
+def count_columns(term: Written, siblings: Siblings, table: Table) -> int:
+    return _size(_parts(term, [], siblings, table)[0])
+
+
+def _parts(
+    term: Written, lower: list[tuple[Variable, ...]], siblings: Siblings, table: Table
+) -> tuple[Part, ...]:
+    coded = {v: v if isinstance(term, Offset) else v.coded(table) for v in term.variables}
+    return tuple(
+        tuple((coded[v], _has_margin(variables, v, siblings)) for v in variables)
+        for variables in (*lower, term.variables)
+    )
+
+
+def _size(part: Part) -> int:
+    return math.prod(len(codings(*variable)) for variable in part)
 
 
 def _clear(

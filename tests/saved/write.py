@@ -31,6 +31,11 @@ MODELS = {
     "inflated": BetaBoostLSS("score ~ x + g", bounds=(0, 10), resolution=1, n_estimators=40),
     "squeezed": BetaBoostRegressor("score ~ x", bounds=(0, 10), boundary="squeeze"),
     "random": BetaBoostRegressor("y ~ x + re(patient) + re(patient, x)", n_estimators=40),
+    "symmetric": BetaBoostRegressor("score ~ x", bounds=(0, 10), boundary="symmetric"),
+    "one_bound": BetaBoostRegressor("top ~ x + re(patient)", bounds=(-1, 10), resolution=1),
+    "separated": BetaBoostRegressor("best ~ x + z", n_estimators=300),
+    "own_terms": BetaBoostLSS("ends ~ forced(x) + s(z) + re(patient)", n_estimators=60),
+    "ordered": BetaBoostRegressor("ends ~ x + g", boundary="ordered"),
 }
 
 
@@ -45,7 +50,10 @@ def simulate(n=200):
     z[::10] = np.nan
     grade = pd.Categorical(grade, ordered=True)
     columns = {"x": x, "z": z, "hour": hour, "g": g, "grade": grade, "patient": patient}
-    return pd.DataFrame(columns | {"y": y, "score": (10 * y).round()})
+    outcomes = {"y": y, "score": (10 * y).round(), "top": (10 * y).round()}
+    outcomes["best"] = np.where(np.arange(n) == np.nanargmax(x + z), 1, y)
+    outcomes["ends"] = np.where(abs(y - 0.5) > 0.38, y.round(), y)
+    return pd.DataFrame(columns | outcomes)
 
 
 if __name__ == "__main__":
@@ -54,6 +62,8 @@ if __name__ == "__main__":
     rows = data[:6]
     rows.to_csv(folder / "rows.csv", index=False)
     for kind, model in MODELS.items():
+        if (folder / f"{kind}.pickle").exists():
+            continue
         model.fit(data)
         (folder / f"{kind}.pickle").write_bytes(pickle.dumps(model, protocol=4))
         expected = model.predict_params(rows).assign(
