@@ -7,7 +7,9 @@ from betaboost.inference.bootstrap import bootstrap_selection
 from betaboost.inference.bootstrap_result import BootstrapResult
 from betaboost.inference.permutation import PermutationResult, permutation_test
 from betaboost.inference.stability import StabilitySelector
-from betaboost.metrics import log_likelihood_score, pseudo_r2
+from betaboost.metrics import crps_score, log_likelihood_score, pseudo_r2
+
+__version__ = "0.2.0.dev0"
 
 __all__ = [
     "BetaBoostLSS",
@@ -17,6 +19,7 @@ __all__ = [
     "PredictiveDistribution",
     "StabilitySelector",
     "bootstrap_selection",
+    "crps_score",
     "log_likelihood_score",
     "permutation_test",
     "pseudo_r2",

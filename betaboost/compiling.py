@@ -1,9 +1,10 @@
 """The one way that kernels are compiled, and the notice that a first fit prints."""
 
 import hashlib
+import pickle
 import sys
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -37,15 +38,32 @@ def _compiler(**options: Any) -> Callable[[Function], Function]:
     return cast(Callable[[Function], Function], numba.njit(**options))
 
 
+def _cached(function: Callable[..., Any], compile: Callable[..., Any]) -> Any:
+    try:
+        return compile(cache=True)(_keyed(function))
+    except RuntimeError:  # Numba found no folder that it can write to.
+        return compile(cache=False)(function)
+
+
+def _despite_damage(function: Callable[..., Any], load: Callable[..., Any], *arguments: Any) -> Any:
+    """A cache file that was cut short, say by a full disk, is replaced."""
+    try:
+        return load(*arguments)
+    except (EOFError, pickle.UnpicklingError):
+        numba.njit(cache=True)(function).recompile()  # Empties the function's index.
+        return load(*arguments)
+
+
 def entry_point(function: Function) -> Function:
     """Called from Python: cached on disk, and run without the GIL."""
-    return _compiler(cache=True, nogil=True)(_keyed(function))
+    compiled = _cached(function, partial(_compiler, nogil=True))
+    return cast(Function, partial(_despite_damage, function, compiled))
 
 
 @cache
 def callback(function: Callable[..., None], signature: Any) -> Any:
     """Called through its `address`, so that callers need no compiling for it. Cached on disk."""
-    return numba.cfunc(signature, cache=True, **_OPTIONS)(_keyed(function))
+    return _despite_damage(function, _cached, function, partial(numba.cfunc, signature, **_OPTIONS))
 
 
 #: Called from other kernels only, which saves compiling a Python wrapper.

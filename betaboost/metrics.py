@@ -1,16 +1,32 @@
-"""Goodness of fit. Both functions also work as `scoring=`, and on pipelines and searches."""
+"""Goodness of fit. Each function also works as `scoring=`, and on pipelines and searches."""
 
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from scipy.special import logit
+from sklearn.utils.metadata_routing import MetadataRequest
 
 from betaboost.arguments import check, one_of
 from betaboost.estimators.wrappers import unwrap
 from betaboost.families.base import MU
-from betaboost.model.scoring import maddala_r2, observe
+from betaboost.model.scoring import crps, maddala_r2, observe
+
+Scorer = TypeVar("Scorer")
 
 
+def _takes_routed_weights(scorer: Scorer) -> Scorer:
+    """scikit-learn routes metadata only to a scorer that asks for it."""
+
+    def get_metadata_routing() -> MetadataRequest:
+        request = MetadataRequest(owner="betaboost")
+        request.score.add_request(param="sample_weight", alias=True)
+        return request
+
+    vars(scorer).update(get_metadata_routing=get_metadata_routing)
+    return scorer
+
+
+@_takes_routed_weights
 def pseudo_r2(
     model: Any, X: Any, y: Any = None, kind: str = "maddala", *, sample_weight: Any = None
 ) -> float:
@@ -38,6 +54,7 @@ def pseudo_r2(
     )
 
 
+@_takes_routed_weights
 def log_likelihood_score(model: Any, X: Any, y: Any = None, *, sample_weight: Any = None) -> float:
     """The mean log-likelihood per row, of the outcome on the unit scale.
 
@@ -47,6 +64,17 @@ def log_likelihood_score(model: Any, X: Any, y: Any = None, *, sample_weight: An
     estimator, X = unwrap(model, X)
     table, unit, weights = observe(estimator.model_, X, y, sample_weight)
     return float(np.average(estimator.model_.log_likelihoods(table, unit), weights=weights))
+
+
+@_takes_routed_weights
+def crps_score(model: Any, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+    """The negative mean continuous ranked probability score, in the outcome's units.
+
+    Unlike the log-likelihood, it compares models that treat the bounds or the rounding differently.
+    """
+    estimator, X = unwrap(model, X)
+    observed = observe(estimator.model_, X, y, sample_weight)
+    return -float(np.average(crps(estimator.model_, observed), weights=observed.weights))
 
 
 def _squared_correlation(a: np.ndarray, b: np.ndarray, weights: np.ndarray) -> float:

@@ -97,7 +97,7 @@ def test_weights_equal_repeated_rows(estimator):
     X, y = simulate(GAMMAS["both"], n=200)
     weights = np.random.default_rng(1).integers(0, 4, 200)
     rows = np.arange(200).repeat(weights)
-    weighted = estimator(n_estimators=60).fit(X, y, weights)
+    weighted = estimator(n_estimators=60, weight_kind="counts").fit(X, y, weights)
     repeated = estimator(n_estimators=60).fit(X.iloc[rows], y[rows])
     assert_allclose(weighted.predict_params(X), repeated.predict_params(X), rtol=1e-5)
 

@@ -104,6 +104,7 @@ def test_integer_weights_are_repeated_rows(estimator, learners, boundary, step, 
     weights = rng.integers(4, size=300)
     rows = np.arange(300).repeat(weights)
     options = {"learners": learners, "boundary": boundary, "step": step, "n_estimators": 40}
+    options["weight_kind"] = "counts"
     weighted = estimator(MIXED, **options).fit(X, y, weights)
     repeated = estimator(MIXED, **options).fit(X.iloc[rows], y[rows])
     assert_allclose(weighted.predict_params(X), repeated.predict_params(X), rtol=1e-5)
@@ -159,7 +160,9 @@ def test_a_new_patient_gets_the_population_prediction(rng, draw):
     y = draw(rng.normal(size=40).repeat(5) + 0.5 * visits.x)
     model = BetaBoostRegressor("x + re(patient)", n_estimators=50).fit(visits, y)
     intercept, slope = model.coefficients()
-    assert_allclose(model.predict(visits.assign(patient=99)), expit(intercept + slope * visits.x))
+    new = visits.assign(patient=99)
+    assert_allclose(model.predict_params(new).mu, expit(intercept + slope * visits.x))
+    assert_allclose(model.predict(new), model.predict_distribution(new).mean(), rtol=1e-7)
 
 
 @learner_kinds
@@ -239,6 +242,8 @@ def test_the_search_goes_on_and_warns_only_at_the_cap(X, y):
 def test_the_predictor_can_be_rebuilt_by_hand(learners, spline, X, y, new):
     formula = "age * sex + stage + log(crp) + forced(bmi)" + spline
     model = BetaBoostLSS(formula, formula, learners=learners, n_estimators=300).fit(X, y)
+    new = new[new.age.between(X.age.min(), X.age.max()) & (new.crp < X.crp.max())]
+    new = new[new.crp > X.crp.min()]  # Beyond the training range, the precision is level.
     male = new.sex == "m"
     columns = new.assign(
         **{"Intercept": 1, "sex[T.m]": male, "age:sex[T.m]": new.age * male},

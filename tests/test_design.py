@@ -86,7 +86,7 @@ def test_one_compiled_loop_serves_every_model(rng, draw):
     y = draw(X.x0, 5)
     for formula, outcome in (("x0 + re(id)", y), (None, y.round(1)), ("forced(x0)", y)):
         BetaBoostLSS(formula, n_estimators=2, n_jobs=2).fit(X, outcome)
-    assert len(boost.signatures) == 1
+    assert len(boost.args[1].signatures) == 1
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import integrate, stats
 from scipy.special import expit, logit
 
-from betaboost import BetaBoostLSS, BetaBoostRegressor
+from betaboost import BetaBoostLSS, BetaBoostRegressor, crps_score
 
 LOWER, UPPER = -5.0, 15.0
 WIDTH, ROWS, DRAWS = UPPER - LOWER, 600, 40_000
@@ -213,3 +213,21 @@ def test_misuse_is_explained(models):
     for method in (ours.ppf, ours.interval):
         with pytest.raises(ValueError, match=r"pass 0\.9"):
             method(90)
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_crps_is_the_mean_distance_less_half_that_between_draws(models, family):
+    y, model = np.array([LOWER, 3.0, UPPER, 12.0]), models[family]
+    draws = np.sort(model.predict_distribution(NEW).rvs(DRAWS, random_state=0), axis=0)
+    between = 2 * (2 * np.arange(DRAWS) + 1 - DRAWS) @ draws / DRAWS**2
+    expected = np.average(abs(draws - y).mean(axis=0) - between / 2, weights=[1, 2, 3, 4])
+    assert -crps_score(model, NEW, y, [1, 2, 3, 4]) == pytest.approx(expected, rel=0.01)
+
+
+def test_crps_resolves_a_narrow_density(rng):
+    y = rng.beta(3e5, 7e5, 200)
+    model = BetaBoostRegressor("1").fit(np.zeros((200, 1)), y)
+    sd = y.std()
+    z = (y - y.mean()) / sd
+    normal = sd * (z * (2 * stats.norm.cdf(z) - 1) + 2 * stats.norm.pdf(z) - np.pi**-0.5)
+    assert -crps_score(model, np.zeros((200, 1)), y) == pytest.approx(normal.mean(), rel=0.005)

@@ -1,10 +1,13 @@
 """The manual's code runs, page by page, and the manual names the whole interface."""
 
+import json
 import re
 from pathlib import Path
 
 import matplotlib.pyplot as plt
+import numpy as np
 import pytest
+from numpy.testing import assert_allclose
 
 import betaboost
 
@@ -34,3 +37,12 @@ def test_a_pages_code_runs_and_fits_a_model(page, tmp_path, monkeypatch):
 def test_the_api_page_lists_every_public_name():
     listed = re.findall(r"::: betaboost\.(\w+)$", (ROOT / "docs/api.md").read_text("utf-8"), re.M)
     assert set(listed) == {*betaboost.__all__, "datasets", "plotting"}
+
+
+def test_the_manuals_examples_give_rs_answers():
+    names, reference = {}, json.loads((ROOT / "tests/reference/manual.json").read_text())
+    exec(code_of(ROOT / "docs/coming-from-r.md"), names)
+    for name, expected in reference.items():
+        params = names[name].predict_params(names["cohort"][:20])
+        assert_allclose(params.mu, np.ravel(expected["mu"]), atol=1e-5)
+        assert_allclose(params.phi, np.ravel(expected["phi"]), rtol=1e-4)

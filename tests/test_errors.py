@@ -66,7 +66,7 @@ BAD_PARAMETERS = {
     "resolution": [0, 0.3, "1", 1e-320],
     "n_estimators": [-1, 2.5, "auto", True, None, (5, 5)],
     "max_estimators": [0, None],
-    "cv": [1, "loo", 0.2, None, [], [([0], [300])], [([0.5], [1.5])], [0, 1, 2], [(1, 2)]],
+    "cv": [1, "loo", 0.2, [], [([0], [300])], [([0.5], [1.5])], [0, 1, 2], [(1, 2)]],
     "learning_rate": [0, 2, np.nan, (0.1,), "0.1"],
     "step": ["newton"],
     "learners": ["trees"],

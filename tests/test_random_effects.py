@@ -58,7 +58,12 @@ def test_known_patients_get_their_own_prediction(model):
 def test_new_patients_get_the_populations_prediction_and_wider_intervals(model):
     known = simulate()[:30]
     new, (b0, years, male) = known.assign(patient=-1), model.coefficients()
-    assert_allclose(logit(model.predict(new)), b0 + years * new.years + male * new.male)
+    intercepts, slopes = model.random_effect_sd_.values()
+    draws = stats.norm.ppf((np.arange(4000)[:, None] + 0.5) / 4000)
+    effects = draws * np.hypot(intercepts, slopes * new.years).to_numpy()
+    expected = expit(effects + (b0 + years * new.years + male * new.male).to_numpy()).mean(axis=0)
+    assert_allclose(model.predict(new), expected, atol=1e-5)
+    assert_allclose([*model.staged_predict(new)][-1], model.predict(new))
     assert (model.predict_distribution(new).std() > model.predict_distribution(known).std()).all()
 
 
@@ -94,7 +99,10 @@ def test_held_out_patients_are_scored_with_their_effects_integrated_out():
     fold = BetaBoostRegressor(formula, n_estimators=stop).fit(training)
 
     effects = np.linspace(-6, 6, 601)[:, None]
-    eta = logit(fold.predict(held_out)) + fold.random_effect_sd_["re(patient)"] * effects
+    eta = (
+        logit(fold.predict_params(held_out).mu.to_numpy())
+        + fold.random_effect_sd_["re(patient)"] * effects
+    )
     rows = stats.beta.logpdf(held_out.y, fold.phi_ * expit(eta), fold.phi_ * expit(-eta))
     patients = rows.reshape(len(effects), -1, 6).sum(axis=2) + stats.norm.logpdf(effects)
     risk = -logsumexp(patients, axis=0, b=0.02).sum() / len(held_out)
@@ -104,7 +112,8 @@ def test_held_out_patients_are_scored_with_their_effects_integrated_out():
 def test_weights_equal_repeated_rows():
     visits = simulate(patients=60)
     weights = np.random.default_rng(0).integers(0, 3, len(visits)) * (visits.patient != 3)
-    weighted = BetaBoostRegressor(FORMULA, n_estimators=60).fit(visits, sample_weight=weights)
+    weighted = BetaBoostRegressor(FORMULA, n_estimators=60, weight_kind="counts")
+    weighted.fit(visits, sample_weight=weights)
     repeated = BetaBoostRegressor(FORMULA, n_estimators=60)
     repeated.fit(visits.loc[visits.index.repeat(weights)])
     assert weighted.random_effect_sd_ == pytest.approx(repeated.random_effect_sd_, rel=1e-5)

@@ -1,5 +1,8 @@
 """Choosing the number of iterations by held-out risk."""
 
+import threading
+
+import joblib
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -7,6 +10,7 @@ from sklearn import model_selection as ms
 from sklearn.exceptions import ConvergenceWarning
 
 from betaboost import BetaBoostLSS, BetaBoostRegressor, log_likelihood_score
+from betaboost.engine.run import Run
 
 ROWS = np.arange(300)
 GROUPS = ROWS // 5
@@ -17,6 +21,7 @@ NUMERIC = "age + bmi + crp + noise"
     "cv",
     [
         2,
+        None,
         np.int64(10),
         "bootstrap",
         ms.KFold(3),
@@ -83,8 +88,19 @@ def test_the_stopped_model_is_the_model_of_that_length(method, X, y):
 
 
 @pytest.mark.parametrize("n_jobs", [2, -1])
-def test_n_jobs_changes_nothing(n_jobs, X, y):
-    one, many = (BetaBoostLSS(effects="smooth", n_jobs=n).fit(X, y) for n in (None, n_jobs))
+def test_n_jobs_changes_nothing(n_jobs, X, y, monkeypatch):
+    X, y, threads, advance = X.iloc[ROWS.repeat(15)], y.repeat(15), set(), Run.advance
+
+    def spy(*arguments):
+        threads.add(threading.get_ident())
+        return advance(*arguments)
+
+    monkeypatch.setattr(Run, "advance", spy)
+    one, many = (
+        BetaBoostLSS(effects="smooth", n_jobs=n).fit(X, y, groups=ROWS.repeat(15))
+        for n in (None, n_jobs)
+    )
+    assert len(threads) > 1 or joblib.cpu_count() == 1
     assert_array_equal(one.cv_risk_, many.cv_risk_)
     assert_array_equal(one.predict_params(X), many.predict_params(X))
 
@@ -103,7 +119,8 @@ def test_deselection_drops_terms_under_the_share(X, y):
 
 
 def test_only_verbose_shows_progress(X, y, capsys):
-    BetaBoostRegressor().fit(X, y)
-    assert capsys.readouterr().out == ""
+    for verbose in (0, -1):
+        BetaBoostRegressor(verbose=verbose).fit(X, y)
+        assert "iterations" not in "".join(capsys.readouterr())
     BetaBoostRegressor(verbose=1).fit(X, y)
     assert "iterations" in capsys.readouterr().err

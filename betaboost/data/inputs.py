@@ -35,22 +35,38 @@ def read_outcome(y: Any, written: Variable | None, table: Table) -> tuple[np.nda
 
 
 def outcome_columns(y: Any, values: np.ndarray, written: Variable | None, table: Table) -> set[str]:
-    """Columns that would leak the outcome: the formula's, or the one that `y` was taken from."""
-    columns = set(written.columns if written else ())
-    name = name_of(y)
-    if (
-        name
-        and name in table
-        and table.is_numeric(name)
-        and np.array_equal(table.numbers(name), values)
-    ):
-        columns.add(name)
+    """Columns that would leak the outcome: the formula's, and the one that `y` was made from."""
+    columns, name = set(written.columns if written else ()), name_of(y)
+    if name and name in table and table.is_numeric(name):
+        own = table.numbers(name)
+        if (
+            np.ptp(own) > 0
+            and np.ptp(values) > 0
+            and abs(np.corrcoef(own, values)[0, 1]) > 1 - 1e-9
+        ):
+            columns.add(name)
     return columns
 
 
-def read_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
+def copies_of(values: np.ndarray, table: Table) -> set[str]:
+    """The columns that equal the outcome, under whatever name."""
+    inner = (values > values.min()) & (values < values.max())  # Few other columns hold its value.
+    row = int(inner.argmax())
+    names = table.numeric_at(row, values[row]) if inner.any() else []
+    return {name for name in names if np.allclose(table.numbers(name), values, 1e-6, 0)}
+
+
+def named_columns(*arguments: Any) -> set[str]:
+    return {argument for argument in arguments if isinstance(argument, str)}
+
+
+def read_weights(sample_weight: Any, table: Table) -> np.ndarray:
+    n_rows = table.n_rows
     if sample_weight is None:
         return np.ones(n_rows)
+    if isinstance(sample_weight, str):
+        table.require(sample_weight)
+        sample_weight = table.numbers(sample_weight)
     if np.isscalar(sample_weight):
         sample_weight = np.full(n_rows, sample_weight)
     weights = _numbers(sample_weight, "sample_weight", n_rows)
@@ -65,9 +81,21 @@ def read_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
     return weights
 
 
-def read_groups(groups: Any, n_rows: int) -> np.ndarray:
+def check_counts(weights: np.ndarray) -> None:
+    fractional = weights != np.rint(weights)
+    if fractional.any():
+        raise ValueError(
+            f'Under weight_kind="counts", sample_weight must be whole, but {fractional.sum()} rows '
+            f'are not, such as {weights[fractional][0]:g}. Use weight_kind="sampling".'
+        )
+
+
+def read_groups(groups: Any, table: Table) -> np.ndarray:
     """Codes from 0 on, in the order of the sorted groups."""
-    codes, _ = pd.factorize(_vector(groups, "groups", n_rows), sort=True)
+    if isinstance(groups, str):
+        table.require(groups)
+        groups = table.series(groups)
+    codes, _ = pd.factorize(_vector(groups, "groups", table.n_rows), sort=True)
     if (codes < 0).any():
         raise ValueError(
             f"groups is missing in {(codes < 0).sum()} rows. Fill in their groups, or give each "

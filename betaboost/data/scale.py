@@ -5,6 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 _GRID_TOLERANCE = 1e-3  # In steps. It lets 33.33 stand for 100 / 3.
+# The errors that a few operations leave in double and in single precision, relative to the scale.
+_DOUBLE, _SINGLE = 1e-14, 2.5e-7
 
 
 @dataclass(frozen=True)
@@ -20,19 +22,37 @@ class Scale:
     def width(self) -> float:
         return self.upper - self.lower
 
+    @property
+    def _magnitude(self) -> float:
+        return max(abs(self.lower), abs(self.upper))
+
+    def snapped(self, y: np.ndarray) -> np.ndarray:
+        """Outcomes on the unit scale. Those that miss a bound only by rounding are on it."""
+        unit = (y - self.lower) / self.width
+        distance = np.minimum(np.abs(y - self.lower), np.abs(y - self.upper)) / self._magnitude
+        near = distance <= _SINGLE
+        if not near.any():
+            return unit
+        ends = np.where(unit < 0.5, 0.0, 1.0)
+        # Single precision shows in the value itself, or hides behind a bound that it cannot hold.
+        with np.errstate(over="ignore"):
+            single = (y.astype(np.float32) == y) | (self.from_unit(ends) * 1024 % 1 != 0)
+        misses = single | (distance <= _DOUBLE) | (np.abs(unit - 0.5) > 0.5)
+        return np.where(near & misses & (np.abs(unit - ends) < 1e-4), ends, unit)
+
     def to_unit(self, y: np.ndarray, name: str) -> np.ndarray:
         """Check observed outcomes, and map the bounds to 0 and 1."""
-        unit = (y - self.lower) / self.width
-        outside = (unit < -1e-12) | (unit > 1 + 1e-12)
+        unit = self.snapped(y)
+        outside = (unit < 0) | (unit > 1)
         if outside.any():
             raise ValueError(
                 f"{name} has {outside.sum()} of {len(y)} values outside "
-                f"bounds=({self.lower:g}, {self.upper:g}): it runs from {y.min():g} to "
-                f"{y.max():g}. Pass the ends of its scale as bounds=(lower, upper), and check "
+                f"bounds=({self.lower:g}, {self.upper:g}): it runs from {y.min():.9g} to "
+                f"{y.max():.9g}. Pass the ends of its scale as bounds=(lower, upper), and check "
                 "for codes that stand for missing values."
             )
         if self.n_steps is None:
-            return unit.clip(0, 1)
+            return unit
         steps, on_grid = self.steps(unit)
         if not on_grid.all():
             raise ValueError(
@@ -42,13 +62,18 @@ class Scale:
             )
         return steps / self.n_steps
 
+    @property
+    def _grid_tolerance(self) -> float:
+        single = _SINGLE * self._magnitude * (self.n_steps or 1) / self.width
+        return min(_GRID_TOLERANCE + single, 0.1)
+
     def steps(self, unit: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The nearest step of a discrete scale, and whether the value lies on it."""
         exact = unit * (self.n_steps or 1)
-        return np.rint(exact), np.abs(exact - np.rint(exact)) <= _GRID_TOLERANCE
+        return np.rint(exact), np.abs(exact - np.rint(exact)) <= self._grid_tolerance
 
     def steps_up_to(self, unit: np.ndarray) -> np.ndarray:
-        return np.floor(unit * (self.n_steps or 1) + _GRID_TOLERANCE)
+        return np.floor(unit * (self.n_steps or 1) + self._grid_tolerance)
 
     def upper_edge(self, steps: np.ndarray, has_mass: tuple[bool, bool]) -> np.ndarray:
         """The largest unrounded value, after squeezing, that rounds to at most this score.
@@ -61,7 +86,7 @@ class Scale:
 
     def score(self, steps: np.ndarray) -> np.ndarray:
         """The outcome after so many steps. Rounding makes three steps of 0.1 equal to 0.3."""
-        digits = 12 - int(np.log10(max(abs(self.lower), abs(self.upper))))
+        digits = 12 - int(np.log10(self._magnitude))
         inside = np.round(self.lower + steps * self.width / (self.n_steps or 1), digits)
         return np.where(steps <= 0, self.lower, np.where(steps == self.n_steps, self.upper, inside))
 

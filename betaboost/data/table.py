@@ -1,6 +1,7 @@
 """One view of arrays, pandas frames and polars frames: columns by name, rows by position."""
 
 import difflib
+import unicodedata
 import warnings
 from collections import Counter
 from collections.abc import Sequence
@@ -33,7 +34,7 @@ def level_label(value: Any) -> str:
 
 
 def fold(label: str) -> str:
-    return label.strip().casefold()
+    return unicodedata.normalize("NFKC", label).strip().casefold()
 
 
 def least_numeric(text: Sequence[Any]) -> Any:
@@ -70,6 +71,13 @@ def _values(series: nw.Series[Any]) -> Any:
     if isinstance(dtype, nw.Categorical):
         return pd.Categorical(series.to_numpy())
     return series.to_list() if dtype.is_nested() else series.to_numpy()
+
+
+def take_rows(X: Any, rows: np.ndarray) -> Any:
+    """Of an array or any frame, in its own kind."""
+    if isinstance(X, pd.DataFrame) or not is_frame(X):
+        return as_frame_or_array(X).take(rows, axis=0)
+    return nw.from_native(X, eager_only=True)[rows].to_native()
 
 
 def name_of(values: Any) -> str | None:
@@ -109,7 +117,7 @@ class Table:
             self._is_number = [True] * n_columns
         self._columns: dict[str, np.ndarray | Categories] = {}
         self._warned: set[str] = set()
-        self.quiet = False  # About unseen levels.
+        self.quiet = False  # Whether `warn_once` is silent.
 
     def __contains__(self, name: object) -> bool:
         return name in self._positions
@@ -124,7 +132,9 @@ class Table:
             raise ValueError(f"X has no column {name!r}. {hint} Unusual names go in backticks.")
 
     def take(self, rows: np.ndarray) -> "Table":
-        return Table(self.data.take(rows, axis=0), self.names)
+        taken = Table(self.data.take(rows, axis=0), self.names)
+        taken.quiet = self.quiet
+        return taken
 
     def series(self, name: str) -> pd.Series:
         position = self._positions[name]
@@ -161,6 +171,14 @@ class Table:
         if isinstance(self.data, pd.DataFrame):
             return self.data.iloc[:, which].to_numpy(float).T
         return self.data[:, which].T.astype(float, copy=False)
+
+    def numeric_at(self, row: int, value: float) -> list[str]:
+        """The numeric columns that hold about this value in this row."""
+        cells = self.data[row] if isinstance(self.data, np.ndarray) else self.data.iloc[row].array
+        numeric = np.flatnonzero(self._is_number)
+        cells = np.asarray(cells[numeric])
+        cells = np.where(pd.isna(cells), np.nan, cells).astype(float)
+        return [self.names[j] for j in numeric[np.abs(cells - value) <= 1e-6 * abs(value)]]
 
     def categories(self, name: str) -> Categories:
         column = self._read(name)

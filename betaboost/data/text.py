@@ -8,6 +8,7 @@ from betaboost.data.table import Categories, fold, least_numeric
 
 _FEW_LEVELS, _MANY_LEVELS = 5, 20
 _NUMBER = re.compile(r"\s*[<>≤≥=~$€£]*\s*[-+−]?[.,]?\d[\d\s.,']*(e[-+]?\d+)?\s*%?\s*", re.I)
+_PADDED = re.compile(r"\s*\+?0*(\d+)(\.\d*)?\s*")
 _DATE = re.compile(
     r"\s*(\d{4}([-/.])\d\d?\2\d\d?|\d\d?([-/.])\d\d?\3(\d\d|\d{4})"
     r"|\d\d?[- ]?(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*[- ]?\d{2,4})([ T].*)?",
@@ -44,15 +45,49 @@ def check_is_factor(name: str, column: Categories) -> None:
         )
 
 
+def labelled_numbers(name: str, column: Categories) -> str | None:
+    """A warning for a categorical of numbers with a few labels, as `read_spss` makes them."""
+    text = [value for value in column.values if isinstance(value, str)]
+    n_numbers = len(column.values) - len(text)
+    if not text or n_numbers <= max(_FEW_LEVELS, len(text)):
+        return None
+    return (
+        f"Column {name!r} is a categorical of {n_numbers} numbers and the label {text[0]!r}, so "
+        'it is fitted as a factor. Use pandas.to_numeric(..., errors="coerce") if the label '
+        f"stands for a missing value, or write C({name})."
+    )
+
+
+def check_identifiers(name: str, known: Sequence[str], unseen: Sequence[str]) -> None:
+    """New groups that are known ones in another type are an error, and in other case a warning."""
+    numbers, spellings = {_as_number(own): own for own in known}, {fold(own): own for own in known}
+    for label in unseen:
+        if fold(label) in spellings:
+            return check_spelling(name, [spellings[fold(label)], label], declared=True)
+        if _as_number(label) in numbers:
+            raise ValueError(
+                f"Column {name!r} has the identifier {label} where training had "
+                f"{numbers[_as_number(label)]!r}, so known groups would be taken for new ones. "
+                f"Give it the type that it had in training, as with dtype={{{name!r}: str}}."
+            )
+
+
+def _as_number(label: str) -> str:
+    """Without the zeros that reading it as a number would drop."""
+    match = _PADDED.fullmatch(label)
+    return match[1] + (match[2] or "").rstrip("0").rstrip(".") if match else label
+
+
 def check_spelling(name: str, labels: Sequence[str], declared: bool) -> None:
-    """Levels that differ only by case or spaces are an error, or a warning if they are declared."""
+    """Levels that only look different are an error, or a warning if they are declared."""
     seen: dict[str, str] = {}
     for label in labels:
         twin = seen.setdefault(fold(label), label)
         if twin != label:
             message = (
-                f"Column {name!r} has the levels {twin!r} and {label!r}, which differ only by "
-                "case or surrounding spaces. Merge them with .str.strip().str.lower()"
+                f"Column {name!r} has the levels {twin!a} and {label!a}, which differ only by "
+                "case, surrounding spaces or Unicode form. Merge them with "
+                '.str.normalize("NFKC").str.strip().str.lower()'
             )
             if not declared:
                 raise ValueError(f'{message}, or keep them apart with the "category" dtype.')

@@ -8,9 +8,10 @@ import numpy as np
 import pandas as pd
 
 from betaboost.data.table import Categories, Table, categorise
-from betaboost.data.text import check_is_factor, check_spelling
+from betaboost.data.text import check_is_factor, check_spelling, labelled_numbers
 
-#: A column's name, a number, or an operation followed by its arguments.
+#: A column's name, a number, or an operation followed by its arguments. A level, which only
+#: a comparison can hold, is a tuple of one.
 Tree = str | float | tuple[Any, ...]
 
 FUNCTIONS: dict[str, Callable[..., np.ndarray]] = {
@@ -26,7 +27,16 @@ FUNCTIONS: dict[str, Callable[..., np.ndarray]] = {
     "sqrt": np.sqrt,
     "tanh": np.tanh,
 }
+_COMPARISONS = {
+    "<": np.less,
+    "<=": np.less_equal,
+    ">": np.greater,
+    ">=": np.greater_equal,
+    "==": np.equal,
+    "!=": np.not_equal,
+}
 _OPERATIONS: dict[str, Any] = FUNCTIONS | {
+    **{symbol: lambda a, b, test=test: 1.0 * test(a, b) for symbol, test in _COMPARISONS.items()},
     "+": np.add,
     "-": np.subtract,
     "*": np.multiply,
@@ -43,6 +53,10 @@ class Variable:
     categorical: bool = False
     #: Set by `coded`, for a factor: the levels seen in training.
     levels: tuple[str, ...] | None = None
+    #: The level that `C()` asks to come first.
+    reference: str | None = None
+    #: Set by `clamped`: the range that its numbers are kept within.
+    limits: tuple[float, float] | None = None
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -52,6 +66,17 @@ class Variable:
         return self.categorical or (isinstance(self.tree, str) and not table.is_numeric(self.tree))
 
     def numbers(self, table: Table) -> np.ndarray:
+        values = self._values(table)
+        return values.clip(*self.limits) if self.limits else values
+
+    def clamped(self, table: Table) -> "Variable":
+        """This variable, kept within the range that it has in this table."""
+        if self.levels is not None:
+            return self
+        values = self.numbers(table)
+        return replace(self, limits=(float(np.fmin.reduce(values)), float(np.fmax.reduce(values))))
+
+    def _values(self, table: Table) -> np.ndarray:
         if isinstance(self.tree, str):
             return table.numbers(self.tree)
         with np.errstate(all="ignore"):
@@ -73,13 +98,22 @@ class Variable:
 
     def coded(self, table: Table) -> "Variable":
         """This variable, with its levels if it is a factor."""
+        for name, level in _compared_levels(self.tree):
+            if level not in table.categories(name).labels:
+                table.warn_once(name, f"{self.label} is constant. {_lacks(name, level, table)}")
         if not self.is_factor(table):
             return self
         column, name = self.categories(table), self.columns[0]
         declared, labels = self.categorical or column.declared, column.labels
         if not declared:
             check_is_factor(name, column)
+        elif not self.categorical and (message := labelled_numbers(name, column)):
+            table.warn_once(name, message)
         check_spelling(name, labels, declared)
+        if self.reference is not None:
+            if self.reference not in labels:
+                raise ValueError(f"Cannot use {self.label}. {_lacks(name, self.reference, table)}")
+            labels = (self.reference, *(label for label in labels if label != self.reference))
         return replace(self, levels=labels)
 
     def codes(self, table: Table) -> np.ndarray:
@@ -120,7 +154,27 @@ def _columns(tree: Tree) -> list[str]:
     return [tree] if isinstance(tree, str) else []
 
 
+def _compared_levels(tree: Tree) -> list[tuple[str, str]]:
+    match tree:
+        case ("==" | "!=", str(name), (str(level),)):
+            return [(name, level)]
+        case (_, *branches):
+            return [pair for branch in branches for pair in _compared_levels(branch)]
+    return []
+
+
+def _lacks(name: str, level: str, table: Table) -> str:
+    return (
+        f"Column {name!r} has no level {level!r}. Choose from {table.categories(name).labels[:20]}."
+    )
+
+
 def _evaluate(tree: Tree, table: Table) -> np.ndarray | float:
+    match tree:
+        case ("==" | "!=" as symbol, str(name), (str(level),)):
+            column = table.categories(name)
+            code = column.labels.index(level) if level in column.labels else -2
+            return _OPERATIONS[symbol](column.codes, code)
     if isinstance(tree, tuple):
         return _OPERATIONS[tree[0]](*(_evaluate(branch, table) for branch in tree[1:]))
     return table.numbers(tree) if isinstance(tree, str) else tree

@@ -13,8 +13,8 @@ import numpy as np
 from betaboost.compiling import entry_point, kernel
 from betaboost.engine.pointers import address_of, call
 
-#: The prior of every forced coefficient. It only keeps finite what no row restrains, such as the
-#: log odds of a level without a row on a bound.
+#: The prior of each predictor's forced part. It only keeps finite what no row restrains, such as
+#: the log odds of a level without a row on a bound.
 VAGUE_SD = 100.0
 _ROWS_PER_BLOCK = 4096  # Their row values stay in the processor's cache.
 _PASS = np.dtype([("address", "i8"), ("first_outcome", "i8"), ("first_constant", "i8")])

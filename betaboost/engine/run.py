@@ -11,7 +11,7 @@ from betaboost.engine.loop import MAX_FAILURES, Updates, boost
 from betaboost.engine.problem import Candidates, Problem, Sample
 from betaboost.engine.search import new_searches
 from betaboost.engine.start import new_control, new_objective, new_proposals, new_states
-from betaboost.engine.threads import count_threads, thread_pool
+from betaboost.engine.threads import count_pool_threads, thread_pool
 
 _WORK_PER_CALL = 8e6  # Python notices Ctrl-C only between calls.
 _WORK_FOR_THREADS = 5e4  # Below this, threads wait more than they work.
@@ -40,7 +40,7 @@ class Run:
             counts = (sample.training, sample.held_out)
             self.effects = problem.random.start(likelihood, problem.weights, *counts)
         self.work = work_per_update(problem, candidates)
-        self.n_threads = count_threads(n_jobs) if self.work > _WORK_FOR_THREADS else 1
+        self.n_threads = count_pool_threads(n_jobs) if self.work > _WORK_FOR_THREADS else 1
         self.states = new_states(problem, sample, self.effects)
         self.objective = new_objective(problem, sample, self.states)
         self.searches = new_searches(problem.design, candidates, self.n_threads)

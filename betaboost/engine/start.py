@@ -59,19 +59,22 @@ def new_states(problem: Problem, sample: Sample, effects: Effects) -> States:
 def new_objective(problem: Problem, sample: Sample, states: States) -> Objective:
     target, parameters = problem.target, problem.target.likelihood.parameters
     rows, owners = target.likelihood.new_rows(len(sample.training)), states.owners
-    means, sds = np.zeros(len(owners)), np.full(len(owners), VAGUE_SD)
-    means[: len(parameters)] = [parameter.prior_mean for parameter in parameters]
-    sds[: len(parameters)] = [parameter.prior_sd for parameter in parameters]
-    precision = np.diag(sds**-2.0)
-    own = np.flatnonzero(owners == states.precision)[1:]
-    if len(own):
-        columns = states.columns[1 + own - len(parameters)]
-        informative = target.informs_precision & (sample.training > 0)
-        precision[np.ix_(own, own)] += _thin_rows_prior(columns[:, informative])
+    count, weights = len(parameters), sample.smoothers.weights
+    means, precision = np.zeros(len(owners)), np.zeros((len(owners),) * 2)
+    means[:count] = [parameter.prior_mean for parameter in parameters]
+    precision[:count, :count] = np.diag([parameter.prior_sd**-2.0 for parameter in parameters])
+    for k in set(owners[count:].tolist()):
+        own = np.flatnonzero(owners == k)[1:]
+        columns = states.columns[1 + own - count]
+        centred = columns - (columns @ weights / weights.sum())[:, None]
+        block = (centred * weights) @ centred.T / (weights.sum() * VAGUE_SD**2)
+        if k == states.precision:
+            block += _thin_rows_prior(columns[:, target.informs_precision & (weights > 0)])
+        precision[np.ix_(own, own)] = block
     held_out = np.array([problem.weights * sample.held_out, target.loss_caps])
     return Objective(
         passes=target.likelihood.packed,
-        training=sample.smoothers.weights,
+        training=weights,
         held_out=held_out if sample.held_out.any() else np.empty((2, 0)),
         active=np.array([parameters[k].has_intercept for k in owners]),
         prior_means=means,

@@ -178,20 +178,18 @@ def _find_newton_step(objective: Objective, states: States, effects: Effects, sl
 @kernel
 def share_information(
     states: States, slot: int, k: int, direction: np.ndarray, shared: np.ndarray
-) -> float:
-    """Return the information on a direction in predictor `k`, given any random effects.
+) -> None:
+    """Write the information that a direction in predictor `k` shares with the free parameters.
 
-    `shared` receives what it shares with each free parameter, for as many as it has room.
+    It is that given any random effects, and for as many parameters as `shared` has room.
     """
-    n_predictors, own = len(states.pairs), 0.0
-    product = states.work[k, 0, : len(direction)]
+    n_predictors, product = len(states.pairs), states.work[k, 0, : len(direction)]
     for m in range(n_predictors):
         pair, shared[m] = states.pairs[k, m], 0.0
-        if pair >= 0:
+        if pair >= 0 and len(shared) == n_predictors:
+            shared[m] = dot(states.information[slot, pair], direction)
+        elif pair >= 0:
             shared[m] = multiply(product, states.information[slot, pair], direction)
         for a in range(n_predictors, len(shared)):
             if states.owners[a] == m:
                 shared[a] = dot(states.columns[1 + a - n_predictors], product) if pair >= 0 else 0.0
-        if m == k:
-            own = dot(product, direction)
-    return own

@@ -25,7 +25,9 @@ def profile(
     move per unit step.
     """
     score, shared = states.scores[slot, k], states.work[k, 1, : len(shifts)]
-    curvature = whole = share_information(states, slot, k, direction, shared)
+    share_information(states, slot, k, direction, shared)
+    information = states.information[slot, states.pairs[k, k]]
+    curvature = whole = weighted_dot(direction, information, direction)
     if effects.kernels.project:
         projection = states.work[k, 2, : states.projections.shape[2]]
         call(effects.kernels.project, (effects, slot, k, direction, projection))

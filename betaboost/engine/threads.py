@@ -1,5 +1,6 @@
 """Threads within one boosting run. Only the few lines that start them are compiled for it."""
 
+import os
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -16,6 +17,7 @@ from betaboost.engine.pointers import address_of, call, call_address, compiled_a
 
 # Numba's built-in thread pool aborts the process if two Python threads enter it at once.
 _POOL = threading.Lock()
+_IMPORTED_IN = os.getpid()
 
 
 class Threads(NamedTuple):
@@ -27,6 +29,11 @@ def count_threads(n_jobs: int | None) -> int:
     """Within Numba's limit, which joblib lowers inside its workers so that nesting is safe."""
     limit: int = numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
     return 1 if n_jobs is None else min(effective_n_jobs(n_jobs), limit)
+
+
+def count_pool_threads(n_jobs: int | None) -> int:
+    """A forked process has only one: OpenMP would abort it if its parent had used the pool."""
+    return count_threads(n_jobs) if os.getpid() == _IMPORTED_IN else 1
 
 
 @contextmanager

@@ -11,7 +11,7 @@ from sklearn.utils import Tags
 
 from betaboost.estimators.config import Config
 from betaboost.estimators.preparation import prepare
-from betaboost.estimators.reading import read_data
+from betaboost.estimators.reading import Data, read_data
 from betaboost.estimators.training import train
 from betaboost.families.base import MU, Family
 from betaboost.families.distribution import PredictiveDistribution
@@ -28,6 +28,9 @@ from betaboost.terms.linear import Linear
 class BaseBetaBoost(RegressorMixin, BaseEstimator):
     """All fitted state is one immutable object, which `fit` sets as its last act."""
 
+    # With metadata routing, the weights of a fit weigh its score too.
+    __metadata_request__score = {"sample_weight": True}
+
     formula: str | None
     _model: FittedModel | None = None
 
@@ -40,26 +43,23 @@ class BaseBetaBoost(RegressorMixin, BaseEstimator):
             Numeric, text, boolean and categorical columns; cells may be empty.
         y : array, optional
             The outcome, within `bounds`. By default it is the formula's left side, taken from `X`.
-        sample_weight : array, optional
-            A weight of 2 counts as two copies of the row, and 0 leaves it out.
-        groups : array, optional
+        sample_weight : array or column name, optional
+            Relative weights, or counts; see `weight_kind`. A weight of 0 leaves the row out.
+        groups : array or column name, optional
             Rows of one group stay together when stopping is chosen. Under `re()` the default is
-            its grouping column.
+            its grouping column. A column that is named here or as the weights is left out of `.`.
         """
-        return self._fit(X, y, sample_weight, groups)
-
-    def _fit(
-        self, X: Any, y: Any, sample_weight: Any, groups: Any, family: Family | None = None
-    ) -> Self:
         config = Config.of(self)
-        data = read_data(config, X, y, sample_weight, groups)
+        return self._fit(config, read_data(config, X, y, sample_weight, groups))
+
+    def _fit(self, config: Config, data: Data, family: Family | None = None) -> Self:
         self._model = train(config, prepare(config, data, family))
         return self
 
     def predict(self, X: Any) -> np.ndarray:
         """The expected outcome on the user's scale, with any mass on the bounds.
 
-        Under `re()`, a known group gets its own effects and a new group gets effects of zero.
+        Under `re()`, a known group gets its own effects, and a new group the average over all.
         """
         return self.model_.predict(self.model_.table(X))
 

@@ -27,6 +27,7 @@ class Config:
     bounds: tuple[float, float]
     boundary: str
     resolution: float | None
+    weight_kind: str
     n_estimators: int | tuple[int, int] | str
     max_estimators: int
     cv: Any
@@ -47,6 +48,7 @@ class Config:
         params = {name: value for name, value in params.items() if name in names}
         for name, value in params.items():
             check(name, value, one_of(*FAMILIES) if name == "boundary" else _RULES[name])
+        params["cv"] = 5 if params["cv"] is None else params["cv"]
         if np.ndim(params["n_estimators"]):
             params["n_estimators"] = tuple(map(int, params["n_estimators"]))
         return cls(estimator_name=type(estimator).__name__, **params)
@@ -87,8 +89,8 @@ class Config:
         """The number of steps of a discrete scale."""
         if self.resolution is None:
             return None
-        steps = (self.bounds[1] - self.bounds[0]) / self.resolution
-        if not 1.5 < steps < 2**40 or abs(steps - round(steps)) > 1e-3:
+        steps = (float(self.bounds[1]) - float(self.bounds[0])) / float(self.resolution)
+        if not 1.5 < steps < 2**40 or abs(steps - round(steps)) > 1e-3 + 2e-7 * steps:
             raise ValueError(
                 f"resolution={self.resolution!r} does not divide bounds={self.bounds!r} into "
                 "two or more whole steps. Pass the exact step, such as 100 / 12."
@@ -103,7 +105,7 @@ class Config:
     @property
     def safeguards(self) -> bool:
         """Whether stopping goes beyond plain cross-validation."""
-        return self.threshold is None and self.step == "optimal"
+        return self.threshold != 0 and self.step == "optimal"
 
 
 def _is_pair(value: Any, is_valid: Callable[[Any], bool]) -> bool:
@@ -118,7 +120,12 @@ def _is_rate(value: Any) -> bool:
 def _is_cv(value: Any) -> bool:
     if isinstance(value, str):
         return value == "bootstrap"
-    return is_count(value, 2) or hasattr(value, "split") or isinstance(value, Iterable)
+    return (
+        value is None
+        or is_count(value, 2)
+        or hasattr(value, "split")
+        or isinstance(value, Iterable)
+    )
 
 
 _FORMULA = Rule(lambda v: v is None or isinstance(v, str), 'None or text such as "s(age) + sex"')
@@ -140,6 +147,7 @@ _RULES = {
     "max_estimators": count_from(1),
     "cv": Rule(_is_cv, 'at least 2 folds, a splitter, a list of splits or "bootstrap"'),
     "learning_rate": Rule(lambda v: _is_rate(v) or _is_pair(v, _is_rate), "above 0 and at most 1"),
+    "weight_kind": one_of("sampling", "counts"),
     "step": one_of(*STEP_RULES),
     "learners": one_of("balanced", "mboost"),
     "deselection": Rule(

@@ -39,6 +39,7 @@ class BetaBoostLSS(BaseBetaBoost):
         bounds: tuple[float, float] = (0, 1),
         boundary: str = "auto",
         resolution: float | None = None,
+        weight_kind: str = "sampling",
         n_estimators: int | tuple[int, int] | str = "cv",
         max_estimators: int = 20_000,
         cv: Any = 5,
@@ -61,6 +62,7 @@ class BetaBoostLSS(BaseBetaBoost):
         self.bounds = bounds
         self.boundary = boundary
         self.resolution = resolution
+        self.weight_kind = weight_kind
         self.n_estimators = n_estimators
         self.max_estimators = max_estimators
         self.cv = cv

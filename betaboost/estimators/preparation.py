@@ -11,6 +11,7 @@ from betaboost.data.scale import Scale
 from betaboost.data.table import Table
 from betaboost.engine.problem import Additive, Problem
 from betaboost.estimators.config import Config
+from betaboost.estimators.doubts import find_doubts
 from betaboost.estimators.reading import Data
 from betaboost.families.base import BOUNDS, MU, PHI, Evidence, Family
 from betaboost.families.registry import FAMILIES
@@ -28,6 +29,7 @@ class Prepared:
     kept: np.ndarray  # Rows of positive weight. The others have no say, not even in the knots.
     table: Table  # Of those rows, as is the next.
     y: np.ndarray  # On the unit scale.
+    weight_unit: float  # The user's weight for each of the problem's.
     family: Family
     catalogue: Catalogue
     random: RandomTerms | None
@@ -38,36 +40,44 @@ def prepare(config: Config, data: Data, family: Family | None = None) -> Prepare
     """A resample is given the `family` of the whole table, so that both estimate one model."""
     kept = np.flatnonzero(data.weights)
     table = data.table if len(kept) == data.table.n_rows else data.table.take(kept)
-    weights = data.weights[kept]
+    weights, are_counts = data.weights[kept], config.weight_kind == "counts"
+    people = weights if are_counts else np.ones(len(kept))
+    # Sampling weights are made to sum to Kish's effective sample size, whatever their scale was.
+    unit = 1.0 if are_counts else float(np.average(weights, weights=weights / weights.max()))
+    weights = weights / unit
     scale = Scale(float(config.bounds[0]), float(config.bounds[1]), config.n_steps)
     y = scale.to_unit(data.y, data.title)[kept]
     random = fit_random(data.random_terms, table, weights) if data.random_terms else None
-    forms = [family] if family else _forms(config, data, table, scale, y, weights)
-    _check_variation(forms[0].scale.squeeze(y), data.title)
+    _check_variation(y, data.title)
+    forms = [family] if family else _forms(config, data, table, scale, y, people)
+    _check_not_binary(forms[0].scale.squeeze(y), data.title)
 
     names = dict.fromkeys(name for form in forms for name in form.with_terms)
     terms = {name: data.terms[name] for name in names}
     balanced, smooth = config.learners == "balanced", config.effects == "smooth"
     catalogue = build_catalogue(terms, table, weights, balanced, smooth)
-    targets = [form.target(y, config.safeguards) for form in forms]
+    targets = [form.target(y, people, config.safeguards) for form in forms]
     problem = Problem(
         targets[0],
         weights,
         catalogue.design,
         {name: _additive(config, name, catalogue, table, random is not None) for name in names},
-        Independent(random.grouping(table)) if random else None,
+        Independent(random.grouping(table), are_counts) if random else None,
         config.step,
         config.method == "cyclic",
     )
     best = best_form(problem, targets)
     problem = replace(problem, target=targets[best])
-    return Prepared(data, kept, table, y, forms[best], catalogue, random, problem)
+    if family is None:
+        for message in find_doubts(catalogue, table, y, forms[best], data.title):
+            warnings.warn(message, UserWarning, stacklevel=4)
+    return Prepared(data, kept, table, y, unit, forms[best], catalogue, random, problem)
 
 
 def _forms(
-    config: Config, data: Data, table: Table, scale: Scale, y: np.ndarray, weights: np.ndarray
+    config: Config, data: Data, table: Table, scale: Scale, y: np.ndarray, people: np.ndarray
 ) -> list[Family]:
-    lower, upper = float(weights @ (y <= 0)), float(weights @ (y >= 1))
+    lower, upper = float(people @ (y <= 0)), float(people @ (y >= 1))
     written = frozenset(bound for bound in BOUNDS if config.formulas[bound] is not None)
     for bound, n_rows in zip(BOUNDS, (lower, upper), strict=True):
         if bound in written and not n_rows:
@@ -79,7 +89,7 @@ def _forms(
             )
     n_forced = count_forced(data.terms[MU], table) if lower or upper else 0
     mixed = bool(data.random_terms)
-    evidence = Evidence(scale, float(weights.sum()), (lower, upper), n_forced, written, mixed)
+    evidence = Evidence(scale, float(people.sum()), (lower, upper), n_forced, written, mixed)
     return list(FAMILIES[config.boundary].options(evidence))
 
 
@@ -113,6 +123,9 @@ def _check_variation(y: np.ndarray, title: str) -> None:
         raise ValueError("Cannot fit to 1 sample. Pass more rows with a positive weight.")
     if y.min() == y.max():
         raise ValueError(f"{title} is constant, so there is nothing to model. Check the column.")
+
+
+def _check_not_binary(y: np.ndarray, title: str) -> None:
     if not ((y > 0) & (y < 1)).any():
         raise ValueError(
             f"{title} lies on a bound in every row, so it is binary. Use a classifier, or check "

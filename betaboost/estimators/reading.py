@@ -1,19 +1,34 @@
 """The checked input of a fit: the table, the outcome, and each parameter's terms."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Set
 from dataclasses import dataclass
 from itertools import chain
 from typing import Any
 
 import numpy as np
 
-from betaboost.data.inputs import outcome_columns, read_groups, read_outcome, read_weights
+from betaboost.data.inputs import (
+    check_counts,
+    copies_of,
+    named_columns,
+    outcome_columns,
+    read_groups,
+    read_outcome,
+    read_weights,
+)
 from betaboost.data.table import Table
 from betaboost.data.variables import Variable
 from betaboost.estimators.config import Config
 from betaboost.families.base import MU
-from betaboost.formula.parsing import parse
-from betaboost.formula.terms import BOOSTED, Forced, RandomTerm, Term, columns_of, without_columns
+from betaboost.formula.parsing import Formula, parse
+from betaboost.formula.terms import (
+    BOOSTED,
+    Forced,
+    RandomTerm,
+    SplineTerm,
+    Term,
+    columns_of,
+)
 
 
 @dataclass(frozen=True)
@@ -27,6 +42,7 @@ class Data:
     weights: np.ndarray
     groups: np.ndarray | None  # As given, or else those of the random effects.
     terms: dict[str, list[Term]]
+    reserved: set[str]  # Columns that `.` leaves out: the weights, the groups and the outcome.
 
     @property
     def random_terms(self) -> list[RandomTerm]:
@@ -37,7 +53,16 @@ class Data:
         return columns_of(chain.from_iterable(self.terms[name] for name in parameters), *kinds)
 
 
-def read_data(config: Config, X: Any, y: Any, sample_weight: Any, groups: Any) -> Data:
+def read_data(
+    config: Config,
+    X: Any,
+    y: Any,
+    sample_weight: Any,
+    groups: Any,
+    reserved: Set[str] = frozenset(),
+    quiet: bool = False,
+) -> Data:
+    """A resample is `quiet`, and has the `reserved` columns of the whole table."""
     formulas = {name: parse(text) for name, text in config.formulas.items()}
     outcome = next((formula.outcome for formula in formulas.values() if formula.outcome), None)
     for name, formula in formulas.items():
@@ -46,27 +71,47 @@ def read_data(config: Config, X: Any, y: Any, sample_weight: Any, groups: Any) -
                 f"formula and {name}_formula name different outcomes. Name it in formula only."
             )
     table = Table(X)
+    table.quiet = quiet
     values, title = read_outcome(y, outcome, table)
     leaks = outcome_columns(y, values, outcome, table)
+    copies = set() if quiet else copies_of(values, table) - leaks
+    reserved = {*reserved, *named_columns(sample_weight, groups), *leaks}
 
-    terms = {MU: formulas.pop(MU).terms(table, leaks)}
+    def read(formula: Formula, reserved: set[str]) -> list[Term]:
+        terms = formula.terms(table, leaks, reserved)
+        if leaking := sorted(copies & columns_of(terms, *BOOSTED, Forced)):
+            table.warn_once(
+                leaking[0],
+                f"Column {leaking[0]!r} equals the outcome, so it is left out. Drop it from X.",
+            )
+            return formula.terms(table, leaks | copies, reserved)
+        return terms
+
+    terms = {MU: read(formulas.pop(MU), reserved)}
     random = _random(terms[MU])
     for name, formula in formulas.items():
         if config.formulas[name] is None:
-            terms[name] = [term for term in terms[MU] if isinstance(term, (*BOOSTED, Forced))]
+            terms[name] = _inherited(terms[MU])
             continue
-        grouping = {column for term in random for column in term.group.columns}
-        terms[name] = without_columns(formula.terms(table, leaks), grouping)
+        terms[name] = read(formula, reserved | {c for term in random for c in term.group.columns})
         if _random(terms[name]):
             raise ValueError(
                 f"Random effects belong to the mean. Move re() from {name}_formula to formula."
             )
 
-    codes = None if groups is None else read_groups(groups, table.n_rows)
+    codes = None if groups is None else read_groups(groups, table)
     if codes is None and random:
         codes = random[0].group.categories(table).codes
-    weights = read_weights(sample_weight, table.n_rows)
-    return Data(table, values, title, outcome, weights, codes, terms)
+    weights = read_weights(sample_weight, table)
+    if config.weight_kind == "counts":
+        check_counts(weights)
+    return Data(table, values, title, outcome, weights, codes, terms, reserved | copies)
+
+
+def _inherited(mean: list[Term]) -> list[Term]:
+    """The default terms of the other parameters. The mean's direction says nothing of theirs."""
+    terms = (term for term in mean if isinstance(term, (*BOOSTED, Forced)))
+    return list(dict.fromkeys(t.unconstrained() if isinstance(t, SplineTerm) else t for t in terms))
 
 
 def _random(terms: list[Term]) -> list[RandomTerm]:

@@ -28,12 +28,16 @@ class BetaBoostRegressor(BaseBetaBoost):
     resolution : float, optional
         The step of a discrete score, such as 1. The likelihood is then that of a rounded beta
         variable, and predictive distributions are discrete.
+    weight_kind : {"sampling", "counts"}
+        Sampling weights are relative: their scale changes nothing. With `"counts"`, a row stands
+        for so many people, and the fit is that of the expanded table, folds included.
     n_estimators : int or "cv"
         The number of iterations. `"cv"` chooses it by held-out risk.
     max_estimators : int
         The cap for `"cv"`, which otherwise runs until the held-out risk has turned or levelled.
     cv : int, splitter, list of splits or "bootstrap"
         A number gives shuffled folds, and `"bootstrap"` 25 draws. Both keep groups together.
+        `None` is 5 folds.
     learning_rate : float
         The share of each step that is taken.
     step : {"optimal", "fixed", "mad", "l2"}
@@ -65,6 +69,7 @@ class BetaBoostRegressor(BaseBetaBoost):
         bounds: tuple[float, float] = (0, 1),
         boundary: str = "auto",
         resolution: float | None = None,
+        weight_kind: str = "sampling",
         n_estimators: int | str = "cv",
         max_estimators: int = 20_000,
         cv: Any = 5,
@@ -84,6 +89,7 @@ class BetaBoostRegressor(BaseBetaBoost):
         self.bounds = bounds
         self.boundary = boundary
         self.resolution = resolution
+        self.weight_kind = weight_kind
         self.n_estimators = n_estimators
         self.max_estimators = max_estimators
         self.cv = cv

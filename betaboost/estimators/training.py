@@ -20,7 +20,7 @@ from betaboost.model.paths import read_paths
 from betaboost.random.independent import IndependentEffects
 from betaboost.selection.cross_validation import CrossValidation, Stop
 from betaboost.selection.deselection import deselect
-from betaboost.selection.folds import make_splits
+from betaboost.selection.folds import draws_folds, make_splits, split_people
 
 Progress = Callable[[int], object]
 
@@ -40,7 +40,7 @@ def train(config: Config, prepared: Prepared) -> FittedModel:
         prepared.family,
         config.n_estimators,
     )
-    with tqdm(desc=config.estimator_name, unit=" iterations", disable=not config.verbose) as bar:
+    with tqdm(desc=config.estimator_name, unit=" iterations", disable=config.verbose <= 0) as bar:
         boosted = run, threshold, stop = _boost_to_stop(config, prepared, bar.update)
     _warn_unless_converged(config, boosted)
     risks, paths = run.totals["risk"], read_paths(prepared.catalogue, prepared.table, run)
@@ -49,9 +49,22 @@ def train(config: Config, prepared: Prepared) -> FittedModel:
         paths[PHI] = paths[PHI].shifted(shift)
         links = run.links | {PHI: run.links[PHI] + shift}
         risk = problem.weights @ problem.target.likelihood.evaluate(links).loss
+    if config.learners == "balanced":  # An error on the log scale grows exponentially.
+        paths |= {name: paths[name].clamped(prepared.table) for name in family.with_terms[1:]}
     null = Run(replace(problem, additives={}, random=None, step="optimal"), run.sample).updates
     random = (
         IndependentEffects.read(prepared.random, run.effects, run.slot) if prepared.random else None
+    )
+    for label in random.absent if random and not data.table.quiet else ():
+        warnings.warn(
+            f"The standard deviation of {label} is estimated at zero: the groups differ no more "
+            "than chance explains. Check the grouping column, or remove the term.",
+            UserWarning,
+            stacklevel=4,
+        )
+    table, unit = prepared.table, prepared.weight_unit
+    incomplete = dict.fromkeys(
+        c for k in family.with_terms for c in prepared.catalogue.incomplete(k)
     )
     used = data.columns(family.with_terms)
     selectable = data.columns(family.with_terms, *BOOSTED, Forced)
@@ -61,17 +74,19 @@ def train(config: Config, prepared: Prepared) -> FittedModel:
         has_names=data.table.has_names,
         required=[name for name in data.table.names if name in used],
         candidate_columns=[name for name in data.table.names if name in selectable],
+        filled=[(name, int(table.is_missing(name).sum())) for name in incomplete],
         outcome=data.outcome,
         family=family,
         paths=tuple(paths.values()),
         random=random,
         null=null.free[0],
-        null_risk=float(null.totals["risk"][0]),
-        risk=float(risk),
+        null_risk=float(unit * null.totals["risk"][0]),
+        risk=float(unit * risk),
         n_rows=len(prepared.kept),
-        total_weight=float(problem.weights.sum()),
+        total_weight=float(data.weights.sum()),
+        sample_size=float(problem.weights.sum()),
         n_estimators=asked if isinstance(asked, tuple) else run.n_iterations,
-        train_risk=risks.copy(),
+        train_risk=unit * risks,
         fold_risks=stop.fold_risks if stop else None,
         deselection=threshold,
         precision_shift=shift,
@@ -102,9 +117,11 @@ def _boost_to_stop(config: Config, prepared: Prepared, progress: Progress) -> Bo
 
 def _cross_validate(config: Config, prepared: Prepared, progress: Progress) -> tuple[Stop, Stop]:
     data, terms = prepared.data, prepared.catalogue.terms
-    splits = make_splits(
-        config.cv, data.table.data, data.y, data.groups, prepared.kept, config.random_state
-    )
+    if config.weight_kind == "counts" and data.groups is None and draws_folds(config.cv):
+        splits = split_people(config.cv, prepared.problem.weights, config.random_state)
+    else:
+        rows = (data.table.data, data.y, data.groups, prepared.kept)
+        splits = make_splits(config.cv, *rows, config.random_state)
     search = CrossValidation(
         prepared.problem, terms, config.max_estimators, config.safeguards, progress
     )

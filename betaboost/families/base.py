@@ -110,8 +110,11 @@ class Family(ABC):
     def guess(self, y: np.ndarray, weights: np.ndarray) -> dict[str, float]:
         """Intercepts that are close enough for Newton's method."""
 
-    def penalties(self, y: np.ndarray) -> list[Pass]:
-        """Further passes, which keep the fit finite where the likelihood would not."""
+    def penalties(self, y: np.ndarray, people: np.ndarray) -> list[Pass]:
+        """Further passes, which keep the fit finite where the likelihood would not.
+
+        `people` is how many each row stands for.
+        """
         return []
 
     def loss_caps(self, y: np.ndarray) -> np.ndarray:
@@ -128,9 +131,9 @@ class Family(ABC):
     def likelihood(self, y: np.ndarray) -> Likelihood:
         return Likelihood(self.parameters, self.passes(y))
 
-    def target(self, y: np.ndarray, caps_losses: bool) -> Target:
+    def target(self, y: np.ndarray, people: np.ndarray, caps_losses: bool) -> Target:
         return Target(
-            Likelihood(self.parameters, self.passes(y) + self.penalties(y)),
+            Likelihood(self.parameters, self.passes(y) + self.penalties(y, people)),
             partial(self.guess, y),
             informs_precision=self.off_mass(y),
             loss_caps=self.loss_caps(y) if caps_losses else np.full(len(y), np.inf),

@@ -57,8 +57,8 @@ class Beta(Family):
             return rounding_passes(self.scale, self.has_mass, y, inside)
         return [density_pass(values, inside)]
 
-    def penalties(self, y: np.ndarray) -> list[Pass]:
-        return [] if self.scale.n_steps else tie_passes(*self._values(y))
+    def penalties(self, y: np.ndarray, people: np.ndarray) -> list[Pass]:
+        return [] if self.scale.n_steps else tie_passes(*self._values(y), people)
 
     def guess(self, y: np.ndarray, weights: np.ndarray) -> dict[str, float]:
         """By the method of moments."""
@@ -123,7 +123,8 @@ class Beta(Family):
         return rng.beta(*_shapes(links)).clip(1e-300, 1 - 1e-16)
 
     def sharpness(self, links: Links) -> np.ndarray:
-        return 2 + _phi(links) / 4
+        # Without the precision it is asked for `mean`, which is smooth however sharp the density.
+        return 2 + _phi(links) / 4 if PHI in links else np.full_like(links[MU], 2.0)
 
     def residuals(self, name: str, links: Links, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         if name != MU:

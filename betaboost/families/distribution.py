@@ -9,8 +9,8 @@ from scipy import special
 from scipy.optimize import elementwise
 
 from betaboost.families.base import Family, Links
+from betaboost.families.quadrature import quadrature
 
-_REACH = 6.5  # Standard deviations of the random effects that the quadrature covers.
 _ROWS_AT_ONCE = 2**14  # In the likelihood, whose row values take far more room than its result.
 
 
@@ -120,7 +120,9 @@ class PredictiveDistribution:
 
     def _unit(self, y: ArrayLike) -> np.ndarray:
         """Finite, unless `y` is missing: all values beyond a bound are alike."""
-        return np.clip((np.asarray(y, float) - self._scale.lower) / self._scale.width, -1, 2)
+        y, scale = np.asarray(y, float), self._scale
+        plain, snapped = (y - scale.lower) / scale.width, scale.snapped(y)
+        return np.clip(np.where(self._family.off_mass(snapped), plain, snapped), -1, 2)
 
     def _mixture_ppf(self, q: np.ndarray) -> np.ndarray:
         def excess(y: np.ndarray, rows: np.ndarray, q: np.ndarray) -> np.ndarray:
@@ -172,17 +174,5 @@ class PredictiveDistribution:
         return np.asarray(sum(weight * function(links) for weight, links in self._nodes(rows)))
 
     def _nodes(self, rows: Any = slice(None)) -> Iterator[tuple[np.ndarray, Links]]:
-        """A trapezoid rule over the random effects, whose spacing resolves each row's density."""
-        links, spread = {name: link[rows] for name, link in self._links.items()}, self._spread[rows]
-        if not self._spread.any():
-            yield np.ones(1), links
-            return
-        spacing = np.maximum(1 / np.sqrt(1 + spread**2 * self._family.sharpness(links)), 0.005)
-        count = int(_REACH / spacing.min())
-
-        def density(j: int) -> np.ndarray:
-            return np.exp(-((j * spacing) ** 2) / 2) * (abs(j) * spacing <= _REACH)
-
-        total = sum(map(density, range(-count, count + 1)))
-        for j in range(-count, count + 1):
-            yield density(j) / total, self._family.shifted(links, spread * (j * spacing))
+        links = {name: link[rows] for name, link in self._links.items()}
+        return quadrature(self._family, links, self._spread[rows])

@@ -3,20 +3,36 @@
 import ast
 import math
 import re
+from functools import reduce
 from typing import Any
 
+from betaboost.data.table import level_label
 from betaboost.data.variables import FUNCTIONS, Tree, Variable
 from betaboost.formula.limits import MAX_CALL_LENGTH, MAX_DEGREE, MAX_KNOTS, MAX_NESTING
 from betaboost.formula.terms import Candidate, Offset, RandomTerm, SplineTerm, Written
 
 _OPERATORS = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.Pow: "**"}
+_COMPARISONS = {
+    ast.Lt: "<",
+    ast.LtE: "<=",
+    ast.Gt: ">",
+    ast.GtE: ">=",
+    ast.Eq: "==",
+    ast.NotEq: "!=",
+}
+_FROM_R = {
+    "factor": "C(g)",
+    "as.factor": "C(g)",
+    "relevel": 'C(g, reference="level")',
+    "poly": "x + I(x**2), or s(x)",
+}
 _WORDS = re.compile(
     r"""`(?P<quoted>[^`]*)`|"[^"]*"|'[^']*'|(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"""
-    r"|(?P<name>[^\W\d][\w.]*)(?P<then>\s*[(=])?|(?P<other>[\^\s#\\])"
+    r"|(?P<name>[^\W\d][\w.]*)(?P<then>\s*(?:\(|=(?!=)))?|(?P<other>[\^\s#\\])"
 )
 _ALLOWED = (
-    f"A term may use columns, numbers, + - * / **, {', '.join(FUNCTIONS)}, C, s, forced, offset "
-    "and re. Put unusual column names in backticks."
+    f"A term may use columns, numbers, + - * / **, comparisons, {', '.join(FUNCTIONS)}, C, s, "
+    "forced, offset and re. Put unusual column names in backticks."
 )
 
 
@@ -33,6 +49,9 @@ class _Call:
     def __init__(self, text: str) -> None:
         self.text = text
         self.names: dict[str, str] = {}
+        for name, ours in _FROM_R.items():
+            if re.search(rf"(?<![\w.`]){re.escape(name)}\s*\(", text):
+                raise self.error(f"{name}() is R's. Write {ours}.")
         try:
             self.root = ast.parse(_WORDS.sub(self._disguise, text).strip(), mode="eval").body
         except (SyntaxError, ValueError, RecursionError, MemoryError):
@@ -62,6 +81,8 @@ class _Call:
         most = 1 if function == "offset" else 2
         if not 1 <= len(root.args) <= most or (root.keywords and function != "s"):
             raise self.error(f"{function}() takes {'one column' if most == 1 else 'one or two'}.")
+        if function == "re":
+            self.check_random(*root.args)
         variables = tuple(map(self.variable, root.args))
         if any(variable.categorical for variable in variables[function == "re" :]):
             raise self.error("C() stands where a number is needed.")
@@ -69,15 +90,51 @@ class _Call:
             return SplineTerm(self.text, variables, **self.options(root))
         return (RandomTerm if function == "re" else Offset)(self.text, variables)
 
+    def check_random(self, group: ast.expr, slope: ast.expr | None = None) -> None:
+        """Other packages' ways to write nesting and correlation would be taken for arithmetic."""
+        if not isinstance(group, ast.Name) and _function(group) not in ("C", "I"):
+            raise self.error(
+                "the grouping must be one column, not arithmetic. For patients who are numbered "
+                "within sites, make one column that joins both."
+            )
+        if isinstance(slope, ast.BinOp):
+            sides = (self.tree(side) for side in (slope.left, slope.right))
+            if isinstance(slope.op, ast.Add | ast.Sub) or not any(type(s) is float for s in sides):
+                raise self.error(
+                    "its slope would be computed as arithmetic. Write re(id) + re(id, t) for an "
+                    "intercept and a slope, or put the arithmetic in I()."
+                )
+
     def variable(self, node: ast.expr, label: str | None = None) -> Variable:
         label = label or re.sub(r"\b_\d+\b", lambda m: self.names.get(m[0], ""), ast.unparse(node))
-        categorical = _function(node) == "C"
-        variable = Variable(
-            label, self.tree(self.argument(node) if categorical else node), categorical
-        )
+        match node:
+            case ast.Call(ast.Name("C"), [column], []):
+                variable = Variable(label, self.tree(column), categorical=True)
+            case ast.Call(ast.Name("C"), [column], [ast.keyword("reference", level)]):
+                variable = Variable(label, self.tree(column), True, reference=self.level(level))
+            case ast.Call(ast.Name("C")):
+                raise self.error('C() takes one column, and may take reference="level".')
+            case _:
+                variable = Variable(label, self.tree(node))
         if not variable.columns:
             raise self.error("it needs a column, not just numbers.")
         return variable
+
+    def level(self, node: ast.expr) -> str:
+        if isinstance(node, ast.Name) and self.names.get(node.id) in ("True", "False"):
+            return self.names[node.id]
+        try:
+            return level_label(ast.literal_eval(node))
+        except (ValueError, TypeError, OverflowError):
+            raise self.error("a level is a number, or text in quotes.") from None
+
+    def comparison(self, left: ast.expr, symbol: str, right: ast.expr, depth: int) -> Tree:
+        for column, other in ((left, right), (right, left)):
+            is_text = isinstance(other, ast.Constant) and isinstance(other.value, str)
+            is_level = is_text or self.names.get(getattr(other, "id", "")) in ("True", "False")
+            if is_level and isinstance(column, ast.Name) and symbol in ("==", "!="):
+                return (symbol, self.tree(column), (self.level(other),))
+        return (symbol, self.tree(left, depth), self.tree(right, depth))
 
     def argument(self, call: ast.expr) -> ast.expr:
         assert isinstance(call, ast.Call)
@@ -102,6 +159,12 @@ class _Call:
                     self.tree(left, depth + 1),
                     self.tree(right, depth + 1),
                 )
+            case ast.Compare(left, ops, rights) if all(type(op) in _COMPARISONS for op in ops):
+                pairs = zip([left, *rights], ops, rights, strict=False)
+                tests = (
+                    self.comparison(a, _COMPARISONS[type(op)], b, depth + 1) for a, op, b in pairs
+                )
+                return reduce(lambda a, b: ("*", a, b), tests)
             case ast.Call() if _function(node) in FUNCTIONS:
                 return (_function(node), self.tree(self.argument(node), depth + 1))
         raise self.error(f"part of it is not allowed there. {_ALLOWED}")

@@ -1,7 +1,8 @@
 """Formula text to terms. formulaic builds the syntax tree; its meaning is worked out here."""
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Set
+from dataclasses import replace
 from functools import lru_cache, reduce
 from itertools import accumulate, groupby
 from typing import Any, NamedTuple
@@ -26,7 +27,9 @@ from betaboost.formula.terms import (
     Written,
 )
 
-_Set = dict[Any, Term]  # Terms by what identifies them, in order. A run of columns has only one.
+_Set = dict[
+    Any, Columns | Written
+]  # Terms by what identifies them, in order. A run of columns has only one.
 _Columns = Mapping[str, bool]  # Whether `.` stands for each.
 
 
@@ -34,11 +37,12 @@ class Formula(NamedTuple):
     outcome: Variable | None
     right: Any  # formulaic's tree; `None` stands for every column.
 
-    def terms(self, table: Table, outcomes: Collection[str]) -> list[Term]:
-        """The terms for this table, whose columns `outcomes` are never predictors."""
+    def terms(self, table: Table, outcomes: Set[str], reserved: Set[str]) -> list[Term]:
+        """The terms for this table. `outcomes` are never terms, and `.` leaves out `reserved`."""
+        left_out = outcomes | reserved
         if self.right is None:
-            return [Columns(tuple(name for name in table.names if name not in outcomes))]
-        columns = {name: name not in outcomes for name in table.names}
+            return [Columns(tuple(name for name in table.names if name not in left_out))]
+        columns = {name: name not in left_out for name in table.names}
         terms = _expand(self.right, columns, 0).values()
         written = [term for term in terms if isinstance(term, Written)]
         for term in written:
@@ -63,6 +67,13 @@ def parse(text: str | None) -> Formula:
     if text is None:
         return Formula(None, None)
     _check_size(text)
+    if bar := re.search(
+        r"\(([^()|]*)\|\|?([^()|]*)\)", re.sub(r"`[^`]*`|\"[^\"]*\"|'[^']*'", "x", text)
+    ):
+        raise ValueError(
+            f"{bar[0]} is lme4's way to write random effects. Write re({bar[2].strip()}) for an "
+            f"intercept, and add re({bar[2].strip()}, t) for a slope in t."
+        )
     # Imported here because it takes a tenth of a second, and arrays never need it.
     from formulaic.errors import FormulaicError
     from formulaic.parser import DefaultOperatorResolver
@@ -123,8 +134,7 @@ def _expand(node: Any, columns: _Columns, depth: int) -> _Set:
     for sign, summand in reversed(summands):
         change = _expand(summand, columns, depth + 1)
         if sign == "+":
-            # A column that is written out keeps its form, wherever the `.` stands.
-            terms |= {k: t for k, t in change.items() if not isinstance(terms.get(k), Written)}
+            _merge(terms, change)
         elif getattr(summand, "token", None) == "1" and not change:
             raise ValueError("The model always has an intercept. Remove the - 1 from the formula.")
         else:
@@ -159,13 +169,30 @@ def _expand_factor(node: Any, columns: _Columns, depth: int) -> _Set:
             )
         terms = left
         for _ in range(int(power) - 1):
-            terms = terms | _cross(terms, left)
+            terms = _with_margins(_cross(terms, left), terms)
         return terms
     right = _expand(node.args[1], columns, depth + 1)
     if symbol == "/" and left:  # As in R, (a + b) / c is a + b + a:b:c.
         whole = reduce(_cross, ({key: term} for key, term in left.items()))
-        return left | _cross(whole, right)
-    return ({} if symbol == ":" else left | right) | _cross(left, right)
+        return _with_margins(_cross(whole, right), left)
+    return _with_margins(_cross(left, right), *(() if symbol == ":" else (left, right)))
+
+
+def _merge(terms: _Set, more: _Set) -> None:
+    """A column keeps the form in which it is written out, and else the form that `.` gives it."""
+
+    def rank(term: Columns | Written) -> int:
+        return 1 if isinstance(term, Columns) else 0 if getattr(term, "implied", False) else 2
+
+    terms |= {k: t for k, t in more.items() if k not in terms or rank(t) > rank(terms[k])}
+
+
+def _with_margins(products: _Set, *margins: _Set) -> _Set:
+    terms: _Set = {}
+    for part in (*margins, products):
+        implied = {k: replace(t, implied=True) for k, t in part.items() if isinstance(t, Candidate)}
+        _merge(terms, part | implied)
+    return terms
 
 
 def _read_token(token: Any, columns: _Columns, depth: int) -> list[Written]:
@@ -194,11 +221,13 @@ def _read_token(token: Any, columns: _Columns, depth: int) -> list[Written]:
 
 
 def _cross(left: _Set, right: _Set) -> _Set:
-    if len(left) * len(right) > MAX_TERMS:
-        raise ValueError(
-            f"The formula expands to more than the limit of {MAX_TERMS:,} terms. "
-            "Write out the interactions that matter."
-        )
+    too_many = ValueError(
+        f"The formula expands to more than the limit of {MAX_TERMS:,} terms. "
+        "Write out the interactions that matter."
+    )
+    # A product can arise once for each of its variables, so this is only a first look.
+    if len(left) * len(right) > MAX_TERMS * (MAX_INTERACTION_ORDER if left.keys() & right else 1):
+        raise too_many
     products: _Set = {}
     for a in map(_written, left.values()):
         for b in map(_written, right.values()):
@@ -215,10 +244,12 @@ def _cross(left: _Set, right: _Set) -> _Set:
                 )
             term = Candidate(":".join(v.label for v in variables), variables)
             products.setdefault(_key(term), term)
+        if len(products) > MAX_TERMS:
+            raise too_many
     return products
 
 
-def _written(term: Term) -> Written:
+def _written(term: Columns | Written) -> Written:
     return Candidate.of_column(term.columns[0]) if isinstance(term, Columns) else term
 
 

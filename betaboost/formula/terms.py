@@ -1,7 +1,8 @@
 """What a formula asks for, before any data is seen: one class per kind of term."""
 
+import re
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from betaboost.data.variables import Variable
 
@@ -25,8 +26,12 @@ class Written:
         return tuple(dict.fromkeys(name for v in self.variables for name in v.columns))
 
 
+@dataclass(frozen=True)
 class Candidate(Written):
     """A line, a factor, or a product of those, which boosting may select."""
+
+    #: Whether it is there only as the margin of an interaction, as `a` is in `a * b`.
+    implied: bool = field(default=False, compare=False)
 
     @classmethod
     def of_column(cls, name: str) -> "Candidate":
@@ -72,12 +77,23 @@ class SplineTerm(Written):
     cyclic: tuple[float, float] | None = None
     monotone: str | None = None
 
+    def unconstrained(self) -> "SplineTerm":
+        label = re.sub(r""",\s*monotone\s*=\s*["']\w+["']""", "", self.label)
+        return replace(self, label=label, monotone=None)
+
     @property
     def columns(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys(super().columns + (self.by.columns if self.by else ())))
 
 
-Term = Columns | Written
+@dataclass(frozen=True)
+class Gaps:
+    """Which columns get the term "x is missing". Without it, all that have empty cells do."""
+
+    columns: tuple[str, ...]
+
+
+Term = Columns | Written | Gaps
 #: The kinds that boosting selects among.
 BOOSTED = (Columns, Candidate, SplineTerm)
 

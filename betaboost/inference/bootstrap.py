@@ -1,28 +1,41 @@
 """The bootstrap study of Mayr et al. (2018): refit everything, stopping included, many times."""
 
 import warnings
-from typing import Any
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
-from betaboost.arguments import check, count_from, is_count
-from betaboost.data.inputs import read_groups, read_outcome, read_weights
-from betaboost.data.table import Table, as_frame_or_array, level_label, name_of
-from betaboost.estimators.base import BaseBetaBoost
+from betaboost.arguments import check, count_from
+from betaboost.data.inputs import named_columns, read_groups, read_outcome, read_weights
+from betaboost.data.table import Table, as_frame_or_array, level_label, name_of, take_rows
 from betaboost.estimators.config import Config
+from betaboost.estimators.preparation import prepare
 from betaboost.estimators.reading import read_data
+from betaboost.estimators.training import train
 from betaboost.estimators.wrappers import unwrap
 from betaboost.families.base import Family
 from betaboost.formula.parsing import parse
 from betaboost.inference.adjustment import forced_corrections
 from betaboost.inference.bootstrap_result import BootstrapResult, Resample, draw_counts, levels_of
-from betaboost.inference.resampling import draw_seeds, run_resamples, settled_data
+from betaboost.inference.resampling import draw_seeds, rows_of_people, run_resamples, settled_data
 from betaboost.model.fitted import FittedModel
 from betaboost.model.scoring import Observed, maddala_r2, observe
-from betaboost.selection.folds import units_of
+from betaboost.selection.folds import count_split, draws_folds, units_of
+
+
+class _Plan(NamedTuple):
+    """What every resample takes over from the fit to all rows."""
+
+    config: Config
+    family: Family
+    reserved: set[str]
+    steps: Pipeline | None
+    patient: str | None  # The grouping column of the random effects.
+    levels: dict[str, tuple[str, ...]]
 
 
 def bootstrap_selection(
@@ -50,7 +63,7 @@ def bootstrap_selection(
         As for `fit`.
     n_resamples : int
         The number of bootstrap samples.
-    groups : array, optional
+    groups : array or column name, optional
         Whole groups are resampled. Under `re()` the default is its grouping column.
     n_jobs : int, optional
         The number of joblib workers. Results are the same for any number and any backend.
@@ -63,30 +76,43 @@ def bootstrap_selection(
     final, steps = unwrap(estimator)[0], None
     if isinstance(estimator, Pipeline) and len(estimator) > 1:
         steps = estimator[:-1]
-    X = as_frame_or_array(X)
     config, table = Config.of(final), Table(X)
     values = read_outcome(y, parse(final.formula).outcome, table)[0]
-    y = pd.Series(values, name=name_of(y))
-    weights = read_weights(sample_weight, len(y))
-    groups = None if groups is None else read_groups(groups, len(y))
+    y, named = pd.Series(values, name=name_of(y)), named_columns(sample_weight, groups)
+    weights = read_weights(sample_weight, table)
+    groups = None if groups is None else read_groups(groups, table)
 
     # The fit to all rows reports bad input once, and is the estimate that the bands surround.
-    features = X if steps is None else _transform(clone(steps).fit(X, values), X, final)
-    whole = clone(final).fit(features, y, weights, groups)
-    data = read_data(config, features, y, weights, groups)
+    features = X if steps is None else _transform(clone(steps).fit(X, values), X, config)
+    data = read_data(config, features, y, weights, groups, named)
+    if not draws_folds(config.cv):  # Resamples keep the splits of the whole table.
+        splits = (
+            config.cv.split(features, values, data.groups)
+            if hasattr(config.cv, "split")
+            else config.cv
+        )
+        config = replace(config, cv=list(splits))
+    whole = clone(final)._fit(config, data)
     if steps is None:
         X = settled_data(data.table, whole.model_.required)
-    units, seeds = units_of(data.groups, len(y)), draw_seeds(random_state, n_resamples)
+    people, weights = rows_of_people(weights, config.weight_kind)
+    units = units_of(None if data.groups is None else data.groups[people], len(people))
     if not units.any():
         raise ValueError("Resampling needs at least two groups. Check groups, or leave it out.")
 
-    template = clone(final).set_params(n_jobs=None, verbose=0)
-    patient = whole.model_.random.terms.group.columns[0] if whole.model_.random else None
-    family, levels = whole.model_.family, levels_of(whole.model_.predictors.values())
-    shared = (template, family, steps, X, y, weights, units, patient, levels)
-    outcomes = run_resamples(_resample, seeds, shared, n_jobs, "Bootstrap" if verbose else None)
+    model, seeds = whole.model_, draw_seeds(random_state, n_resamples)
+    plan = _Plan(
+        replace(config, n_jobs=None, verbose=0, weight_kind="sampling"),
+        model.family,
+        data.reserved,
+        steps,
+        model.random.terms.group.columns[0] if model.random else None,
+        levels_of(model.predictors.values()),
+    )
+    shared, title = (plan, X, y, people, weights, units), "Bootstrap" if verbose > 0 else None
+    outcomes = run_resamples(_resample, seeds, shared, n_jobs, title)
 
-    result = BootstrapResult(whole, data.table, units, seeds, outcomes)
+    result = BootstrapResult(whole, data.table, people, units, seeds, outcomes)
     if result.failures:
         first = next(iter(result.failures.values()))
         message = (
@@ -100,39 +126,42 @@ def bootstrap_selection(
 
 def _resample(
     seed: int,
-    template: BaseBetaBoost,
-    family: Family,
-    steps: Pipeline | None,
+    plan: _Plan,
     X: Any,
     y: pd.Series,
+    people: np.ndarray,
     weights: np.ndarray,
     units: np.ndarray,
-    patient: str | None,
-    all_levels: dict[str, tuple[str, ...]],
 ) -> Resample | str:
-    """What the study keeps of one refit, or why it failed."""
+    """What the study keeps of one refit, or why it failed. `people` has each one's row of X."""
     counts = draw_counts(seed, units)
-    rows, left_out = np.flatnonzero(counts), np.flatnonzero((counts == 0) & (weights > 0))
+    drawn, left_out = np.flatnonzero(counts), np.flatnonzero((counts == 0) & (weights > 0))
+    copies = drawn.repeat(counts[drawn])
     try:
-        if steps is not None:
-            drawn = rows.repeat(counts[rows])
-            X = _transform(
-                clone(steps).fit(X.take(drawn, axis=0), y.to_numpy()[drawn]), X, template
+        if plan.steps is not None:
+            steps = clone(plan.steps).fit(
+                take_rows(X, people[copies]), y.to_numpy()[people[copies]]
             )
-        estimator = clone(template).set_params(random_state=seed)
-        if patient is None:
-            training, multiples = X.take(rows, axis=0), counts[rows]
+            X = _transform(steps, X, plan.config)
+        if plan.patient is None:
+            training, multiples = X.take(people[drawn], axis=0), counts[drawn]
         else:
-            rows, multiples = rows.repeat(counts[rows]), np.ones(1, int)
-            training = _separate_copies(Table(X), rows, patient)
-        estimator.set_params(cv=_inner_splits(Config.of(template).cv, X, y, rows, units))
-        in_bag = (training, y.take(rows), weights[rows] * multiples)
-        model = estimator._fit(*in_bag, units[rows], family).model_
+            drawn, multiples = copies, np.ones(1, int)
+            training = _separate_copies(Table(X).take(people[drawn]), drawn, plan.patient)
+        cv = _inner_splits(plan.config.cv, people[drawn], len(y))
+        config = replace(plan.config, cv=cv, random_state=seed)
+        in_bag = (training, y.take(people[drawn]), weights[drawn] * multiples)
+        data = read_data(config, *in_bag, units[drawn], plan.reserved, quiet=True)
+        model = train(config, prepare(config, data, plan.family))
         observed = _observe_quietly(model, *in_bag)
         corrections = {name: forced_corrections(model, name, observed) for name in model.predictors}
         r2 = np.nan
         if len(left_out):
-            out_of_bag = (X.take(left_out, axis=0), y.take(left_out), weights[left_out])
+            out_of_bag = (
+                X.take(people[left_out], axis=0),
+                y.take(people[left_out]),
+                weights[left_out],
+            )
             r2 = maddala_r2(model, _observe_quietly(model, *out_of_bag))
     except Exception as error:  # Whatever a pipeline raises; it is reported with the results.
         return f"{type(error).__name__}: {error}"
@@ -144,7 +173,7 @@ def _resample(
         oob_r2=r2,
         lost_levels={
             label: set(known) - set(levels[label])
-            for label, known in all_levels.items()
+            for label, known in plan.levels.items()
             if levels.get(label, known) != known
         },
     )
@@ -156,9 +185,9 @@ def _observe_quietly(model: FittedModel, X: Any, y: pd.Series, weights: np.ndarr
     return observed
 
 
-def _transform(steps: Pipeline, X: Any, final: BaseBetaBoost) -> Any:
+def _transform(steps: Pipeline, X: Any, config: Config) -> Any:
     """With the steps' output names, for selection moves columns; unless a formula needs x0, x1."""
-    features, config = as_frame_or_array(steps.transform(X)), Config.of(final)
+    features = as_frame_or_array(steps.transform(X))
     written = set(config.formulas.values()) - {None, ".", "1"}
     named = all(hasattr(step, "get_feature_names_out") for step in steps if step != "passthrough")
     if isinstance(features, np.ndarray) and named and not written:
@@ -166,22 +195,18 @@ def _transform(steps: Pipeline, X: Any, final: BaseBetaBoost) -> Any:
     return features
 
 
-def _separate_copies(table: Table, rows: np.ndarray, patient: str) -> pd.DataFrame:
+def _separate_copies(table: Table, drawn: np.ndarray, patient: str) -> pd.DataFrame:
     """A patient who is drawn twice is two patients, each with random effects of their own."""
-    frame = pd.DataFrame(table.data.take(rows, axis=0)).set_axis(table.names, axis=1)
-    copies = np.arange(len(rows)) - rows.searchsorted(rows)
+    frame = pd.DataFrame(table.data).set_axis(table.names, axis=1)
+    copies = np.arange(len(drawn)) - drawn.searchsorted(drawn)
     labels = zip(map(level_label, frame[patient].tolist()), copies, strict=True)
     frame[patient] = pd.Categorical([f"{label} (copy {copy})" for label, copy in labels])
     return frame
 
 
-def _inner_splits(cv: Any, X: Any, y: pd.Series, rows: np.ndarray, units: np.ndarray) -> Any:
-    """A user's splits, made on the distinct rows and carried over to their copies."""
-    if is_count(cv) or isinstance(cv, str):
+def _inner_splits(cv: Any, rows: np.ndarray, n_rows: int) -> Any:
+    """The whole table's splits, carried over to the rows that were drawn."""
+    if draws_folds(cv):
         return cv
-    if hasattr(cv, "split"):
-        distinct = np.unique(rows)
-        groups = units[distinct] if units.max() + 1 < len(units) else None
-        pairs = cv.split(X.take(distinct, axis=0), y.take(distinct), groups)
-        cv = [(distinct[training], distinct[held_out]) for training, held_out in pairs]
-    return [tuple(np.flatnonzero(np.isin(rows, side)) for side in split) for split in cv]
+    sides = (count_split(split, n_rows) for split in cv)
+    return [tuple(np.flatnonzero(counts[rows]) for counts in split) for split in sides]

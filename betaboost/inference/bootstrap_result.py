@@ -14,6 +14,7 @@ from betaboost.inference.effects import EffectGrid, factors_of
 from betaboost.model.predictor import Predictor
 from betaboost.report import Report, make_report
 from betaboost.terms.keys import key_name
+from betaboost.terms.linear import missing_label
 
 _MOST_COLUMNS_SHOWN = 60
 
@@ -45,7 +46,8 @@ class BootstrapResult:
     ----------
     selection_rates : DataFrame
         For each candidate column, the share of resamples that selected it for each parameter:
-        `mu`, `phi`, and `lower` and `upper` if those bounds have terms.
+        `mu`, `phi`, and `lower` and `upper` if those bounds have terms. A column with empty cells
+        has a second row, "x is missing".
     oob_r2 : Series
         Maddala's pseudo-R² on the rows that a resample left out.
     n_estimators : Series
@@ -62,11 +64,13 @@ class BootstrapResult:
         self,
         estimator: BaseBetaBoost,
         table: Table,
+        people: np.ndarray,
         units: np.ndarray,
         seeds: list[int],
         outcomes: list[Resample | str],
     ) -> None:
         self.estimator, self.table, self._units, self._seeds = estimator, table, units, seeds
+        self._people = people
         self.failures = {i: error for i, error in enumerate(outcomes) if isinstance(error, str)}
         self._resamples = [outcome for outcome in outcomes if isinstance(outcome, Resample)]
         index = pd.RangeIndex(len(outcomes), name="resample").drop(list(self.failures))
@@ -74,21 +78,24 @@ class BootstrapResult:
         stops = [r.n_estimators for r in self._resamples]
         self.n_estimators = pd.Series(stops, index, int, "n_estimators")
 
-        chosen = {
-            name: [r.predictors[name].selected_columns for r in self._resamples]
-            for name in estimator.model_.predictors
+        model = estimator.model_
+        own = {name: [r.predictors[name] for r in self._resamples] for name in model.predictors}
+        sizes = {name: [len(p.selected_columns) for p in fits] for name, fits in own.items()}
+        self.model_sizes = pd.DataFrame(sizes, index)
+        counts = {
+            k: Counter(f for p in fits for f in p.selected_features) for k, fits in own.items()
         }
-        self.model_sizes = pd.DataFrame({k: list(map(len, v)) for k, v in chosen.items()}, index)
-        counts = {k: Counter(name for names in v for name in names) for k, v in chosen.items()}
         # A pipeline can offer a resample columns that it does not offer the whole data.
         extra = sorted(name for counter in counts.values() for name in counter)
-        columns = list(dict.fromkeys([*estimator.model_.candidate_columns, *extra]))
+        gaps = (missing_label(name) for name, _ in model.filled)
+        columns = list(dict.fromkeys([*model.candidate_columns, *gaps, *extra]))
         rates = {k: [counter[name] for name in columns] for k, counter in counts.items()}
         self.selection_rates = pd.DataFrame(rates, columns) / max(len(index), 1)
 
     def in_bag(self, resample: int) -> np.ndarray:
         """How often each row was drawn, for comparing another method on the same resamples."""
-        return draw_counts(self._seeds[resample], self._units)
+        counts = draw_counts(self._seeds[resample], self._units)
+        return np.bincount(self._people, counts, self.table.n_rows).astype(int)
 
     def effect_band(self, term: str, parameter: str = "mu", level: float = 0.95) -> pd.DataFrame:
         """A term's effect on the link scale, centred on the data, with a pointwise band.

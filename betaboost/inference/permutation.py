@@ -19,12 +19,13 @@ from betaboost.estimators.config import Config
 from betaboost.estimators.preparation import prepare
 from betaboost.estimators.reading import read_data
 from betaboost.estimators.training import train
-from betaboost.formula.terms import Candidate, Forced, SplineTerm, Term, without_columns
+from betaboost.formula.terms import Candidate, Forced, Gaps, SplineTerm, Term, without_columns
 from betaboost.inference.adjustment import clear, standardise
 from betaboost.inference.effects import same_label, term_columns
-from betaboost.model.scoring import observe
+from betaboost.model.scoring import Observed
 from betaboost.selection.folds import units_of
 from betaboost.terms.basis import Basis
+from betaboost.terms.linear import missing_label
 
 _TESTED_BENDS = 3
 
@@ -69,9 +70,10 @@ def permutation_test(
         As for `fit`.
     term : str
         A term as the formula writes it, or a column, which stands for all terms of it alone.
+        That leaves out its empty cells, which are the term `"x is missing"`.
     parameter : {"mu", "phi", "lower", "upper"}, optional
         By default the test covers each parameter that has the term.
-    groups : array, optional
+    groups : array or column name, optional
         Rows of a group may be dependent; the signs of whole groups' scores are then flipped
         instead. Under `re()` the default is its grouping column.
     n_permutations : int
@@ -91,24 +93,26 @@ def permutation_test(
     sides = [parameter] if parameter else family.with_terms
     columns = term_columns([basis for k in sides for basis in bases[k]], term)
 
-    def is_tested(label: str, sources: tuple[str, ...]) -> bool:
-        return same_label(label, term) or (len(columns) == 1 and sources == columns)
+    # "x is missing" is a term apart from x: a test of either keeps the other in the model.
+    of_gaps = len(columns) == 1 and same_label(missing_label(columns[0]), term)
+    alone = (missing_label(columns[0]),) if of_gaps else columns if len(columns) == 1 else ()
+
+    def is_tested(label: str, features: tuple[str, ...]) -> bool:
+        return same_label(label, term) or features == alone
 
     def others(k: str) -> list[Term]:
         if k not in sides:
             return data.terms[k]
-        return [
-            t
-            for t in without_columns(data.terms[k], columns if len(columns) == 1 else ())
-            if not (
-                isinstance(t, Candidate | Forced | SplineTerm) and is_tested(t.label, t.columns)
-            )
-        ]
+        kinds = (Candidate, Forced, SplineTerm)
+        gaps = [c for c in whole.catalogue.incomplete(k) if (missing_label(c),) != alone]
+        terms = without_columns(data.terms[k], alone)
+        terms = [t for t in terms if not (isinstance(t, kinds) and is_tested(t.label, t.columns))]
+        return [*terms, Gaps(tuple(gaps))]
 
     null = prepare(config, replace(data, terms={k: others(k) for k in data.terms}), family)
     model = train(config, null)
     tested = {k: _tested_columns(bases[k], data.table, is_tested) for k in sides}
-    rows = observe(model, data.table.data, data.y)
+    rows = Observed(data.table, whole.y, data.weights)
     parts = [clear(tested[k], model, k, rows) for k in sides if len(tested[k])]
     if not any(part.columns.any() for part in parts):
         raise ValueError(f"{term!r} is constant, or the other terms determine it. Remove those.")
@@ -141,7 +145,7 @@ def _tested_columns(
     columns = [np.empty((0, table.n_rows))]
     for basis in bases:
         mine = np.array(
-            [is_tested(label, basis.sources(j)) for j, label in enumerate(basis.labels)]
+            [is_tested(label, basis.features(j)) for j, label in enumerate(basis.labels)]
         )
         if mine.any():
             columns.append(basis.pruned(mine)[0].leading_columns(table, _TESTED_BENDS))

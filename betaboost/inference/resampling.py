@@ -21,6 +21,15 @@ def draw_seeds(random_state: Any, count: int) -> list[int]:
     return check_random_state(random_state).randint(2**31 - 1, size=count).tolist()
 
 
+def rows_of_people(weights: np.ndarray, weight_kind: str) -> tuple[np.ndarray, np.ndarray]:
+    """What is resampled, as rows with their weights: a table of counts is expanded."""
+    rows = np.arange(len(weights))
+    if weight_kind != "counts":
+        return rows, weights
+    rows = rows.repeat(weights.astype(np.int64))
+    return rows, np.ones(len(rows))
+
+
 def settled_data(table: Table, columns: Sequence[str]) -> pd.DataFrame | np.ndarray:
     """The table with its text as categories, so that no subset is judged anew as ambiguous."""
     if isinstance(table.data, np.ndarray):
@@ -45,12 +54,13 @@ def run_resamples(
     size = int(np.clip(len(seeds) // (4 * effective_n_jobs(n_jobs)), 1, _LARGEST_BATCH))
     batches = [seeds[start : start + size] for start in range(0, len(seeds), size)]
     calls = (delayed(_run_batch)(task, batch, *shared) for batch in batches)
-    results: list[Result] = []
     with tqdm(desc=title, total=len(seeds), unit=" resamples", disable=title is None) as bar:
-        for batch in Parallel(n_jobs, return_as="generator", batch_size=1)(calls):
-            results += batch
-            bar.update(len(batch))
-    return results
+
+        class Reporting(Parallel):  # Not every backend can yield its results as they come.
+            def print_progress(self) -> None:
+                bar.update(min(self.n_completed_tasks * size, len(seeds)) - bar.n)
+
+        return [result for batch in Reporting(n_jobs, batch_size=1)(calls) for result in batch]
 
 
 def _run_batch(task: Callable[..., Result], seeds: list[int], *shared: Any) -> list[Result]:

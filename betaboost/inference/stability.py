@@ -1,6 +1,7 @@
 """Stability selection with complementary pairs (Shah and Samworth 2013)."""
 
-from typing import Any, Self
+from dataclasses import replace
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -10,7 +11,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from betaboost.arguments import Rule, check, count_from, one_of
-from betaboost.data.table import Table, is_frame, name_of
+from betaboost.data.table import Table, is_frame
 from betaboost.engine.problem import Sample
 from betaboost.engine.run import Run
 from betaboost.estimators.base import BaseBetaBoost
@@ -20,10 +21,21 @@ from betaboost.estimators.reading import read_data
 from betaboost.families.base import LABELS, Family
 from betaboost.formula.terms import BOOSTED, Forced
 from betaboost.inference.error_bounds import solve_error_bound
-from betaboost.inference.resampling import draw_seeds, run_resamples, settled_data
+from betaboost.inference.resampling import draw_seeds, rows_of_people, run_resamples, settled_data
 from betaboost.selection.folds import units_of
+from betaboost.terms.linear import missing_label
 
 _STRETCH = 20  # Iterations between looks at how many columns have entered.
+
+
+class _Plan(NamedTuple):
+    """What every half takes over from the whole table."""
+
+    config: Config
+    family: Family
+    reserved: set[str]
+    counted: list[str]  # The parameters whose selections count.
+    q: int
 
 
 class StabilitySelector(MetaEstimatorMixin, SelectorMixin, BaseEstimator):
@@ -54,6 +66,7 @@ class StabilitySelector(MetaEstimatorMixin, SelectorMixin, BaseEstimator):
     ----------
     selection_rates_ : DataFrame
         For each column, the share of halves that selected it for each parameter, and for `either`.
+        A column with empty cells has a second row, "x is missing"; either one keeps the column.
     subsample_sizes_ : array
         How many columns each half selected.
     q_, cutoff_, pfer_
@@ -96,32 +109,43 @@ class StabilitySelector(MetaEstimatorMixin, SelectorMixin, BaseEstimator):
         check("n_pairs", self.n_pairs, count_from(2))
         config = Config.of(self.estimator)
         data = read_data(config, X, y, sample_weight, groups)
-        family = prepare(config, data).family  # Reports bad input once, for the whole table.
+        whole = prepare(config, data)  # Reports bad input once, for the whole table.
+        family = whole.family
 
         counted = family.with_terms
         if self.parameter != "both":
             family.require(self.parameter)
             counted = [self.parameter]
         forced = data.columns(family.with_terms, Forced)
+        gaps = {
+            missing_label(c): c for k in family.with_terms for c in whole.catalogue.incomplete(k)
+        }
         candidates = data.columns(counted, *BOOSTED) - forced
+        candidates |= {missing_label(c) for k in counted for c in whole.catalogue.incomplete(k)}
         q, cutoff, pfer = solve_error_bound(
             self.q, self.cutoff, self.pfer, len(candidates), self.n_pairs, self.assumption
         )
-        table, units = data.table, units_of(data.groups, len(data.y))
+        table, (people, weights) = data.table, rows_of_people(data.weights, config.weight_kind)
+        units = units_of(None if data.groups is None else data.groups[people], len(people))
         settled = settled_data(table, list(data.columns(family.with_terms)))
-        outcome = pd.Series(data.y, name=name_of(y))
-        shared = (config, family, settled, outcome, data.weights, units, counted, q)
+        plan = _Plan(replace(config, weight_kind="sampling"), family, data.reserved, counted, q)
+        shared = (plan, settled, data.y, people, weights, units)
         seeds, title = draw_seeds(self.random_state, self.n_pairs), "Stability selection"
-        pairs = run_resamples(_pair, seeds, shared, self.n_jobs, title if self.verbose else None)
+        pairs = run_resamples(
+            _pair, seeds, shared, self.n_jobs, title if self.verbose > 0 else None
+        )
 
         halves = [half for pair in pairs for half in pair]
         picks = {name: [half[name] for half in halves] for name in family.with_terms}
         picks["either"] = [set().union(*half.values()) for half in halves]
-        rates = pd.DataFrame({k: _rates(sets, table.names) for k, sets in picks.items()})
+        rates = pd.DataFrame({k: _rates(sets, [*table.names, *gaps]) for k, sets in picks.items()})
         key = "either" if self.parameter == "both" else self.parameter
         self.selection_rates_, self.q_, self.cutoff_, self.pfer_ = rates, q, cutoff, pfer
         self.subsample_sizes_ = np.array([len(columns) for columns in picks[key]])
-        self.support_ = (rates[key] >= cutoff - 1e-12).to_numpy() | rates.index.isin(forced)
+        needed = forced | {
+            gaps.get(name, name) for name in rates.index[rates[key] >= cutoff - 1e-12]
+        }
+        self.support_ = np.array([name in needed for name in table.names])
         self.n_features_in_ = len(table.names)
         self.__dict__.pop("feature_names_in_", None)
         if table.has_names:
@@ -155,25 +179,25 @@ def _rates(sets: list[set[str]], names: list[str]) -> pd.Series:
 
 def _pair(
     seed: int,
-    config: Config,
-    family: Family,
+    plan: _Plan,
     X: Any,
-    y: pd.Series,
+    y: np.ndarray,
+    people: np.ndarray,
     weights: np.ndarray,
     units: np.ndarray,
-    counted: list[str],
-    q: int,
 ) -> list[dict[str, set[str]]]:
-    order = np.random.default_rng(seed).permutation(units.max() + 1)
-    halves = (np.flatnonzero(order[units] // (len(order) // 2) == half) for half in (0, 1))
-    datas = (read_data(config, X.take(r, axis=0), y.take(r), weights[r], None) for r in halves)
-    return [_first_columns(config, prepare(config, data, family), counted, q) for data in datas]
+    order, results = np.random.default_rng(seed).permutation(units.max() + 1), []
+    for half in (0, 1):
+        own = order[units] // (len(order) // 2) == half
+        rows = (X.take(people[own], axis=0), y[people[own]], weights[own], None)
+        data = read_data(plan.config, *rows, plan.reserved, quiet=True)
+        results.append(_first_columns(plan, prepare(plan.config, data, plan.family)))
+    return results
 
 
-def _first_columns(
-    config: Config, prepared: Prepared, counted: list[str], q: int
-) -> dict[str, set[str]]:
+def _first_columns(plan: _Plan, prepared: Prepared) -> dict[str, set[str]]:
     """Each parameter's columns, up to the last update that keeps the counted ones within q."""
+    config, counted, q = plan.config, plan.counted, plan.q
     family, problem = prepared.family, prepared.problem
     forced = prepared.data.columns(family.with_terms, Forced)
     run = Run(problem, Sample.whole(problem), keep_fits=False)
@@ -182,7 +206,7 @@ def _first_columns(
         updates = run.advance(_STRETCH + run.n_iterations // 4).updates
         for k, learner in zip(updates.predictors[seen:], updates.learners[seen:], strict=True):
             basis, term = prepared.catalogue.term_of(learner) if learner >= 0 else (None, 0)
-            columns = set(basis.sources(term)) - forced if basis else set()
+            columns = set(basis.features(term)) - forced if basis else set()
             name = family.parameters[k].name
             if name in counted:
                 entered |= columns

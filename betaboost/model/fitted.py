@@ -1,6 +1,7 @@
 """A fitted model: coefficients and their path, and the predictions that follow from them."""
 
-from collections.abc import Collection, Iterator
+import warnings
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -12,6 +13,7 @@ from betaboost.data.table import Table, is_frame
 from betaboost.data.variables import Variable
 from betaboost.families.base import Family, Links
 from betaboost.families.distribution import PredictiveDistribution
+from betaboost.families.quadrature import quadrature
 from betaboost.model.predictor import Predictor
 from betaboost.random.independent import IndependentEffects
 
@@ -23,6 +25,7 @@ class FittedModel:
     has_names: bool
     required: list[str]  # The columns that the terms read.
     candidate_columns: list[str]  # Those that can be selected.
+    filled: list[tuple[str, int]]  # The columns with empty cells in training, and how many.
     outcome: Variable | None
     family: Family
     paths: tuple[Predictor, ...]  # One for each of the family's parameters.
@@ -32,6 +35,7 @@ class FittedModel:
     risk: float
     n_rows: int
     total_weight: float
+    sample_size: float  # The effective one, under sampling weights.
     n_estimators: int | tuple[int, int]
     train_risk: np.ndarray
     fold_risks: np.ndarray | None
@@ -77,6 +81,13 @@ class FittedModel:
                 f"X has {table.data.shape[1]} features, but {self.estimator_name} is expecting "
                 f"{len(self.columns)} features as input. Pass the columns of the training data."
             )
+        if self.has_names:
+            warnings.warn(
+                f"X has no column names, but {self.estimator_name} was fitted to a frame. Its "
+                f"columns are taken to be {self.columns[:8]}, in that order. Pass a frame instead.",
+                UserWarning,
+                stacklevel=3,
+            )
         return Table(X, self.columns) if is_frame(X) else table
 
     def fixed_links(self, table: Table, names: Collection[str] = ()) -> Links:
@@ -91,15 +102,26 @@ class FittedModel:
     def _effects(self, table: Table) -> np.ndarray | float:
         return self.random.effects(table).sum(axis=0) if self.random else 0.0
 
+    def _expected(self, table: Table, stages: Iterable[Links]) -> Iterator[np.ndarray]:
+        """From fixed links. A known group has its own effects; a new one's are integrated out."""
+        family, effects = self.family, self._effects(table)
+        spread = self.random.population_spread(table) if self.random else np.zeros(1)
+        new = np.flatnonzero(spread)
+        for fixed in stages:
+            mean = family.mean(family.shifted(fixed, effects) if self.random else fixed)
+            if len(new):
+                nodes = quadrature(family, {k: v[new] for k, v in fixed.items()}, spread[new])
+                mean[new] = sum(weight * family.mean(links) for weight, links in nodes)
+            yield self.scale.from_unit(mean)
+
     def predict(self, table: Table) -> np.ndarray:
-        return self.scale.from_unit(self.family.mean(self.links(table, self.family.mean_reads)))
+        return next(self._expected(table, [self.fixed_links(table, self.family.mean_reads)]))
 
     def staged_predict(self, table: Table) -> Iterator[np.ndarray]:
-        family, names, effects = self.family, self.family.mean_reads, self._effects(table)
+        names = self.family.mean_reads
         stages = zip(*(self._by_name[name].staged_links(table) for name in names), strict=True)
         next(stages)
-        links = (family.shifted(dict(zip(names, own, strict=True)), effects) for own in stages)
-        return map(self.scale.from_unit, map(family.mean, links))
+        return self._expected(table, (dict(zip(names, own, strict=True)) for own in stages))
 
     def distribution(self, table: Table, family: Family | None = None) -> PredictiveDistribution:
         spread = self.random.spread(table) if self.random else np.zeros(table.n_rows)
@@ -126,4 +148,4 @@ class FittedModel:
         squeezed = self.scale.squeeze(unit)
         lower, upper = np.array(self.family.expects_bounds)
         unseen = ((squeezed <= 0) & ~lower) | ((squeezed >= 1) & ~upper)
-        return np.where(unseen, np.maximum(values, np.log(0.5 / (self.total_weight + 1))), values)
+        return np.where(unseen, np.maximum(values, np.log(0.5 / (self.sample_size + 1))), values)

@@ -28,5 +28,7 @@ def from_format_1(model: dict[str, Any]) -> dict[str, Any]:
         "family": family | {"scale": scale, "fitted_unrounded": True},
         "paths": (*predictors, *scalars),
         "null": np.append(null[3:], (signs * null[:3])[present]),
+        "filled": [],
+        "sample_size": model["total_weight"],
         "precision_shift": zeta_shift,
     }

@@ -53,9 +53,18 @@ class Predictor:
         return [basis.pruned(values) for basis, values in self.fitted if values.any()]
 
     @cached_property
-    def selected_columns(self) -> set[str]:
+    def _selected_terms(self) -> list[tuple[Basis, int]]:
         bases = (b for b, _ in self.selected if not (isinstance(b, Product) and b.role == "offset"))
-        return {name for b in bases for term in range(len(b.labels)) for name in b.sources(term)}
+        return [(basis, term) for basis in bases for term in range(len(basis.labels))]
+
+    @cached_property
+    def selected_columns(self) -> set[str]:
+        return {name for basis, term in self._selected_terms for name in basis.sources(term)}
+
+    @property
+    def selected_features(self) -> set[str]:
+        """As `selected_columns`, but with "x is missing" apart from x."""
+        return {name for basis, term in self._selected_terms for name in basis.features(term)}
 
     @property
     def labels(self) -> list[str]:
@@ -104,6 +113,10 @@ class Predictor:
 
     def coefficients(self) -> pd.Series:
         return name_coefficients(self.intercepts[-1], self.fitted)
+
+    def clamped(self, table: Table) -> "Predictor":
+        """With its selected terms level beyond their range in this table."""
+        return replace(self, bases=[basis.clamped(table, values) for basis, values in self.fitted])
 
     def shifted(self, shift: float) -> "Predictor":
         """With this added to its last intercept."""

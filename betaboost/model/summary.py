@@ -8,10 +8,11 @@ from betaboost.model.fitted import FittedModel
 from betaboost.model.predictor import Predictor
 from betaboost.model.scoring import r2_from_gain
 from betaboost.report import Report, make_report
+from betaboost.terms.basis import Basis
 from betaboost.terms.product import Product
 from betaboost.terms.smooth import Smooth
 
-_MOST_LEVELS_SHOWN = 30
+_MOST_LEVELS_SHOWN, _MOST_FILLED_SHOWN = 30, 6
 
 
 def summarise(model: FittedModel) -> Report:
@@ -25,6 +26,11 @@ def summarise(model: FittedModel) -> Report:
     }
     if scale.n_steps:
         facts["Scale"] += f", in steps of {scale.width / scale.n_steps:g}"
+    if model.filled:
+        shown = [f"{name} {count:,}" for name, count in model.filled[:_MOST_FILLED_SHOWN]]
+        shown += ["..."] * (len(model.filled) > len(shown))
+        n_filled = sum(count for _, count in model.filled)
+        facts["Empty cells filled"] = f"{n_filled:,} ({', '.join(shown)})"
     if model.fold_risks is not None:
         facts["Iterations"] += f", chosen on {len(model.fold_risks)} held-out splits"
     if model.deselection:
@@ -73,10 +79,18 @@ def _terms(predictor: Predictor, total_reduction: float) -> pd.DataFrame:
             elif not own or len(own) > _MOST_LEVELS_SHOWN:
                 rows[labels[term]] = [f"{len(own)} values" if own else "1", *credit]
             else:
-                for name in own:
-                    rows.setdefault(name, [f"{slopes[name]:.4g}", "", ""])
-                rows[own[-1]][1:] = credit
+                values_by_name = {name: [f"{slopes[name]:.4g}", "", ""] for name in own}
+                if any(coding.level is not None for key in basis.keys[-1:] for coding in key):
+                    rows[labels[term]] = [_references(basis), *credit]  # Above its levels.
+                else:
+                    rows[own[-1]] = [values_by_name[own[-1]][0], *credit]
+                rows |= {name: cells for name, cells in values_by_name.items() if name not in rows}
         first += len(labels)
     intercept = ["Intercept", f"{predictor.intercepts[-1]:.4g}", "", ""]
     table = [intercept, *([name, *cells] for name, cells in rows.items())]
     return pd.DataFrame(table, columns=["term", "coefficient", "importance", "updates"])
+
+
+def _references(basis: Basis) -> str:
+    levels = [coding.reference for coding in basis.keys[-1] if coding.reference is not None]
+    return f"against {', '.join(levels)}" if levels else ""

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from betaboost.data.table import Table, fold
-from betaboost.data.text import check_spelling
+from betaboost.data.table import Table
+from betaboost.data.text import check_identifiers, check_spelling
 from betaboost.data.variables import Variable
 from betaboost.formula.terms import RandomTerm
 from betaboost.terms.basis import average_row
@@ -29,11 +29,8 @@ class RandomTerms:
     def grouping(self, table: Table) -> Grouping:
         """Each row's group, -1 for a new one, and its scaled covariates."""
         codes, unseen = self.group.match(table)
-        known = {fold(label): label for label in self.group.levels or ()} if unseen else {}
-        for label in unseen:
-            if fold(label) in known:
-                check_spelling(self.group.label, [known[fold(label)], label], declared=True)
-                break
+        if unseen:
+            check_identifiers(self.group.label, self.group.levels or (), unseen)
         values = _covariates(self.slopes, table).T
         covariates = np.where(np.isnan(values), self.means, values) / self.scales
         return Grouping(np.array(codes, np.int64), np.ascontiguousarray(covariates))

@@ -74,6 +74,16 @@ class IndependentEffects:
         known = np.einsum("ia,iab,ib->i", z, self.covariances[groups], z)
         return np.sqrt(np.where(groups >= 0, known.clip(min=0), z**2 @ self.variances))
 
+    def population_spread(self, table: Table) -> np.ndarray:
+        """`spread` for new groups, and zero for known ones."""
+        return self.spread(table) * (self.terms.grouping(table).groups < 0)
+
+    @property
+    def absent(self) -> list[str]:
+        """The terms whose variance the data put at zero, or next to it."""
+        left = self.covariances.mean(axis=0).diagonal() / self.variances
+        return [label for label, share in zip(self.terms.labels, left, strict=True) if share > 0.99]
+
     def loadings(self, table: Table) -> np.ndarray:
         """Rows by terms: what turns standard normal draws into a new group's summed effects."""
         return self.terms.grouping(table).covariates * np.sqrt(self.variances)
@@ -92,6 +102,8 @@ class IndependentEffects:
 @dataclass(frozen=True)
 class Independent:
     grouping: Grouping
+    #: Counts repeat rows within a group. Sampling weights weigh the group as a whole by their mean.
+    weights_are_counts: bool = True
 
     def start(
         self,
@@ -107,6 +119,9 @@ class Independent:
         copies[HELD_OUT] *= copies[TRAINING] == 0
         counts = np.where(copies[HELD_OUT, groups] > 0, held_out, training)
         in_one_copy = weights * counts / np.maximum(copies.sum(axis=0), 1)[groups]
+        if not self.weights_are_counts:
+            means = np.bincount(groups, weights) / np.bincount(groups)
+            copies, in_one_copy = copies * means, in_one_copy / means[groups]
         return self.arrays(in_one_copy, len(parameters), scratch_size(likelihood))._replace(
             kernels=compile_kernels(_integrate, _project, _move),
             copies=copies,

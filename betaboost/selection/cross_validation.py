@@ -29,6 +29,7 @@ class Stop:
     n_iterations: int
     fold_risks: np.ndarray  # Folds by iterations, from 0 on.
     precision_shifts: np.ndarray  # By iteration: what calibrates the log precision.
+    training_share: float  # Of the rows' weight, in an average split.
     shortfall: float  # The largest of the folds' runs.
 
     @property
@@ -38,8 +39,7 @@ class Stop:
     @property
     def precision_shift(self) -> float:
         """For the fit to all rows, which overfits less than a fold by the share it held out."""
-        n_folds = max(len(self.fold_risks), 2)
-        return float(self.precision_shifts[self.n_iterations] * (n_folds - 1) / n_folds)
+        return float(self.precision_shifts[self.n_iterations] * self.training_share)
 
 
 @dataclass(frozen=True)
@@ -89,7 +89,7 @@ class CrossValidation:
     def _beats_null(self, gain_per_row: float) -> bool:
         weights, offers = self.problem.weights, self.problem.candidates
         n_terms = sum(np.count_nonzero(np.bincount(self.terms[offered])) for offered in offers)
-        return gain_per_row * max(weights.sum(), len(weights)) > null_threshold(int(n_terms))
+        return gain_per_row * weights.sum() > null_threshold(int(n_terms))
 
     def _run_to_stop(self, runs: list[Run], threshold: float, parallel: Parallel) -> Stop:
         patience = patience_for(min(own.rate for own in self.problem.additives.values()))
@@ -100,9 +100,10 @@ class CrossValidation:
             risks, shifts = self._held_out_risks(runs)
             stretch = more_iterations(risks.mean(axis=0), patience)
         best = best_iteration(risks.mean(axis=0), patience)
-        return Stop(
-            runs[0].problem, threshold, best, risks, shifts, max(run.shortfall for run in runs)
-        )
+        trained = np.mean([np.minimum(r.sample.training, 1 - r.sample.held_out) for r in runs], 0)
+        share = float(np.average(trained.clip(min=0), weights=self.problem.weights))
+        shortfall = max(run.shortfall for run in runs)
+        return Stop(runs[0].problem, threshold, best, risks, shifts, share, shortfall)
 
     def _held_out_risks(self, runs: list[Run]) -> tuple[np.ndarray, np.ndarray]:
         """Per row, as folds by iterations; and each iteration's shift of the log precision."""

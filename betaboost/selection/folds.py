@@ -9,6 +9,7 @@ from sklearn.utils import check_random_state
 from betaboost.arguments import is_count
 
 _BOOTSTRAP_DRAWS = 25
+_MOST_PEOPLE_DRAWN = 5_000_000
 
 Split = tuple[np.ndarray, np.ndarray]
 
@@ -22,13 +23,13 @@ def make_splits(
     cv: Any, X: Any, y: np.ndarray, groups: np.ndarray | None, kept: np.ndarray, random_state: Any
 ) -> list[Split]:
     """Counts for the rows `kept`, which are those with a positive weight."""
-    if is_count(cv) or isinstance(cv, str):
+    if draws_folds(cv):
         units = units_of(None if groups is None else groups[kept], len(kept))
         drawn = _draw(cv, units.max() + 1, check_random_state(random_state))
         splits = [(training[units], held_out[units]) for training, held_out in drawn]
     else:
         pairs = cv.split(X, y, groups) if hasattr(cv, "split") else cv
-        splits = [(a[kept], b[kept]) for a, b in (_count(pair, len(y)) for pair in pairs)]
+        splits = [(a[kept], b[kept]) for a, b in (count_split(pair, len(y)) for pair in pairs)]
     usable = [(a.astype(np.int32), b.astype(np.int32)) for a, b in splits if a.any() and b.any()]
     if not usable:
         raise ValueError(
@@ -36,6 +37,23 @@ def make_splits(
             "groups, and a generator of splits works only once: pass a list, or set n_estimators."
         )
     return usable
+
+
+def split_people(cv: int | str, counts: np.ndarray, random_state: Any) -> list[Split]:
+    """The splits of the expanded table, as shares of each row's count."""
+    rng, whole = check_random_state(random_state), counts.astype(np.int64)
+    if whole.sum() > _MOST_PEOPLE_DRAWN:  # Folds this large hardly differ from their expectation.
+        whole = np.ceil(counts * (_MOST_PEOPLE_DRAWN / whole.sum())).astype(np.int64)
+    rows = np.arange(len(whole)).repeat(whole)
+    splits = _draw(cv, len(rows), rng)
+    return [
+        (np.bincount(rows, a) / whole, np.bincount(rows, b) / whole) for a, b in splits if b.any()
+    ]
+
+
+def draws_folds(cv: Any) -> bool:
+    """Whether `cv` leaves it to us to make the splits."""
+    return is_count(cv) or isinstance(cv, str)
 
 
 def _draw(cv: int | str, n_units: int, rng: np.random.RandomState) -> Iterator[Split]:
@@ -48,7 +66,7 @@ def _draw(cv: int | str, n_units: int, rng: np.random.RandomState) -> Iterator[S
         yield from ((folds != fold, folds == fold) for fold in range(min(cv, n_units)))
 
 
-def _count(pair: Any, n_rows: int) -> Split:
+def count_split(pair: Any, n_rows: int) -> Split:
     try:
         a, b = (np.arange(n_rows)[np.asarray(rows) if len(rows) else []] for rows in pair)
         return np.bincount(a, minlength=n_rows), np.bincount(b, minlength=n_rows)

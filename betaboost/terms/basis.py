@@ -31,6 +31,10 @@ class Basis(ABC):
     def sources(self, term: int) -> tuple[str, ...]:
         """The input columns that a term reads."""
 
+    def features(self, term: int) -> tuple[str, ...]:
+        """What selecting a term says to matter: its columns, or that one of them is missing."""
+        return self.sources(term)
+
     @property
     @abstractmethod
     def size(self) -> int:
@@ -68,6 +72,10 @@ class Basis(ABC):
     @property
     def coefficient_names(self) -> Sequence[str]:
         return list(map(key_name, self.keys))
+
+    def clamped(self, table: Table, coefficients: np.ndarray) -> "Basis":
+        """The same on this table, but level beyond its range if it has been selected."""
+        return self
 
     def pruned(self, coefficients: np.ndarray) -> tuple["Basis", np.ndarray]:
         """The same effect, without the terms that were never selected."""

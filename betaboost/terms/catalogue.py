@@ -15,6 +15,7 @@ from betaboost.formula.terms import (
     Candidate,
     Columns,
     Forced,
+    Gaps,
     Offset,
     RandomTerm,
     SplineTerm,
@@ -48,6 +49,11 @@ class Catalogue:
     origin_of: np.ndarray  # For each learner.
     terms: np.ndarray  # A number for each learner's term; 0 for the constant.
 
+    def incomplete(self, parameter: str) -> tuple[str, ...]:
+        """The columns that have the term "x is missing"."""
+        gaps = (b.names for b in self.bases[parameter] if isinstance(b, Linear) and b.means is None)
+        return next(gaps, ())
+
     def term_of(self, learner: int) -> tuple[Basis | None, int]:
         """A learner's basis, and which of that basis's terms it belongs to."""
         basis, _, first = self.origins[self.origin_of[learner]]
@@ -63,11 +69,12 @@ def build_catalogue(
 ) -> Catalogue:
     # Most parameters have the same terms as the mean, which are then fitted once.
     distinct = {tuple(side): side for side in terms.values()}
+    siblings = {key: _siblings(side) for key, side in distinct.items()}
     if smooth:
         distinct = {key: _with_splines(side, table) for key, side in distinct.items()}
     any_spline = any(isinstance(term, SplineTerm) for side in distinct.values() for term in side)
     builder = _Builder(table, weights, Style(balanced, any_spline and not balanced))
-    fitted = {key: builder.bases(side) for key, side in distinct.items()}
+    fitted = {key: builder.bases(side, siblings[key]) for key, side in distinct.items()}
     bases = {name: fitted[tuple(side)] for name, side in terms.items()}
 
     entries = [(basis, entry) for basis, some in builder.learners.items() for entry in some]
@@ -155,23 +162,19 @@ class _Builder:
         self.learners: dict[Basis, list[Learners]] = {}
         self._fitted: dict[object, Basis] = {}
 
-    def bases(self, terms: list[Term]) -> list[Basis]:
-        table, bases, incomplete, siblings = (
-            self.table,
-            list[Basis](),
-            list[str](),
-            _siblings(terms),
-        )
+    def bases(self, terms: list[Term], siblings: Siblings) -> list[Basis]:
+        table, bases, incomplete = self.table, list[Basis](), list[str]()
         for term in _in_runs(terms, table):
             if isinstance(term, Columns):
                 basis, gaps = fit_linear(term.columns, table, self.weights)
                 bases.append(self._shared(basis))
                 incomplete += gaps
-            elif not isinstance(term, RandomTerm):
+            elif not isinstance(term, RandomTerm | Gaps):
                 bases.append(self._fit(term, siblings))
                 if not isinstance(term, Offset):
                     counts = {c: np.count_nonzero(table.is_missing(c)) for c in term.columns}
                     incomplete += [name for name, n in counts.items() if 0 < n < table.n_rows]
+        incomplete = next((list(t.columns) for t in terms if isinstance(t, Gaps)), incomplete)
         if incomplete:
             bases.append(self._shared(Linear(tuple(dict.fromkeys(incomplete)), None)))
         return bases

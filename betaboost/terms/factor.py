@@ -54,7 +54,8 @@ def fit_factor(
 ) -> tuple[Factor, list[Learners]]:
     variable, column = variable.coded(table), variable.categories(table)
     size = len(column.values)
-    cells = np.where(column.codes < 0, size, column.codes)
+    codes = variable.codes(table)
+    cells = np.where(codes < 0, size, codes)
     totals = np.bincount(cells, weights, size + 1)[:size]
     factor = Factor(variable, totals / (totals.sum() or 1.0))
     if size < 2:
@@ -72,19 +73,20 @@ def fit_factor(
         )
         return factor, [lines]
     if style.balanced and column.ordered:
-        return factor, [_ordered_learner(factor, cells)]
+        return factor, [_ordered_learner(factor, cells, column.labels)]
     df = 1.0 if style.balanced else np.inf
     return factor, [Levels(cells=cells, size=size, df=df, with_constant=style.with_constant)]
 
 
-def _ordered_learner(factor: Factor, cells: np.ndarray) -> Pieces:
+def _ordered_learner(factor: Factor, cells: np.ndarray, in_order: Sequence[str]) -> Pieces:
     """A ridge on the steps between neighbouring levels."""
     if factor.size > MAX_KNOTS:
         raise ValueError(
             f"The ordered factor {factor.variable.label!r} has {factor.size:,} levels, and the "
             f"limit is {MAX_KNOTS}. Convert it to a number and use s()."
         )
-    steps = np.triu(np.ones((factor.size, factor.size)))[1:]
+    ranks = list(map(in_order.index, factor.variable.levels or ()))
+    steps = np.triu(np.ones((factor.size, factor.size)))[1:, ranks]
     polynomials = np.zeros((factor.size + 1, 4, len(steps)))
     polynomials[:, 0] = np.vstack([steps.T, steps @ factor.shares])
     positions = np.zeros(len(cells))

@@ -12,18 +12,27 @@ from betaboost.terms.basis import Basis, Style
 _VALUES_PER_READ = 2**21
 
 
+def missing_label(name: str) -> str:
+    return f"{name} is missing"
+
+
 @dataclass(frozen=True, eq=False)
 class Linear(Basis):
     names: tuple[str, ...]
     #: What a missing value is taken to be. `None` makes the terms "x is missing" instead.
     means: np.ndarray | None
+    #: Set by `clamped`: (2, columns), the range that each is kept within.
+    limits: np.ndarray | None = None
 
     @property
     def labels(self) -> Sequence[str]:
-        return [f"{name} is missing" for name in self.names] if self.means is None else self.names
+        return list(map(missing_label, self.names)) if self.means is None else self.names
 
     def sources(self, term: int) -> tuple[str, ...]:
         return (self.names[term],)
+
+    def features(self, term: int) -> tuple[str, ...]:
+        return (missing_label(self.names[term]),) if self.means is None else self.sources(term)
 
     @property
     def size(self) -> int:
@@ -32,16 +41,27 @@ class Linear(Basis):
     def subset(self, which: slice | np.ndarray) -> "Linear":
         names = self.names[which] if isinstance(which, slice) else [self.names[j] for j in which]
         means = None if self.means is None else self.means[which]
-        return replace(self, names=tuple(names), means=means)
+        return Linear(tuple(names), means, None if self.limits is None else self.limits[:, which])
+
+    def clamped(self, table: Table, coefficients: np.ndarray) -> "Linear":
+        used = np.flatnonzero(coefficients)
+        if self.means is None or not len(used):
+            return self
+        limits, values = (
+            np.outer([-np.inf, np.inf], np.ones(self.size)),
+            self.subset(used).columns(table),
+        )
+        limits[:, used] = values.min(axis=1), values.max(axis=1)
+        return replace(self, limits=limits)
 
     def columns(self, table: Table) -> np.ndarray:
         if self.means is None:
             return table.gaps(self.names).astype(float)
         values = table.matrix(self.names)
-        if np.isfinite(values).all():
-            return values
-        _refuse_infinity(table, self.names, values)
-        return np.where(np.isnan(values), self.means[:, None], values)
+        if not np.isfinite(values).all():
+            _refuse_infinity(table, self.names, values)
+            values = np.where(np.isnan(values), self.means[:, None], values)
+        return values if self.limits is None else values.clip(*self.limits[:, :, None])
 
     def effect(self, table: Table, coefficients: np.ndarray) -> np.ndarray:
         selected, coefficients = self.pruned(coefficients)

@@ -61,6 +61,12 @@ class Product(Basis):
     def reported(self, coefficients: np.ndarray) -> np.ndarray:
         return coefficients[:0] if self.role == "offset" else coefficients
 
+    def clamped(self, table: Table, coefficients: np.ndarray) -> "Product":
+        if self.role != "candidate" or not coefficients.any():
+            return self
+        parts = tuple(tuple((v.clamped(table), flag) for v, flag in part) for part in self.parts)
+        return replace(self, parts=parts)
+
     def standardised(self, table: Table) -> tuple[np.ndarray, np.ndarray]:
         """Centred columns within ±1, and the factors that made them so; 0 for a constant."""
         columns = self.columns(table)

@@ -73,6 +73,13 @@ class Smooth(Basis):
         effect = curves.sum(axis=0) - self.average @ coefficients
         return np.where(np.isnan(effect), 0.0, effect)
 
+    def clamped(self, table: Table, coefficients: np.ndarray) -> "Smooth":
+        if not coefficients.any():
+            return self
+        pairs = zip(self.variables, self.splines, strict=True)
+        variables = tuple(v if spline.cyclic else v.clamped(table) for v, spline in pairs)
+        return replace(self, variables=variables, by=self.by and self.by.clamped(table))
+
     def intercept_shift(self) -> np.ndarray:
         return self.average
 
