@@ -1,13 +1,14 @@
 """Every table of the manual's performance page.
 
-python -m benchmarks [--data FOLDER]
+python -m benchmarks --data FOLDER
 """
 
 import subprocess
 import sys
 
 # Each runs in a process of its own, for some pin themselves to one core.
-for name in ("accuracy", "speed", "interfaces", "scaling", "mixed", "calibration", "study"):
+NAMES = ("skill", "accuracy", "speed", "interfaces", "scaling", "mixed", "calibration", "study")
+for name in NAMES:
     print(f"\n## {name}\n", flush=True)
-    arguments = sys.argv[1:] if name == "accuracy" else []
+    arguments = sys.argv[1:] if name == "skill" else []
     subprocess.run([sys.executable, "-m", f"benchmarks.{name}", *arguments], check=True)

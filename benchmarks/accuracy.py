@@ -1,6 +1,6 @@
 """Held-out log-likelihood and selected terms of the default model, beside its rivals.
 
-    python -m benchmarks.accuracy [NAME ...] [--data FOLDER] [--recompute RIVAL ...]
+    python -m benchmarks.accuracy [NAME ...] [--recompute RIVAL ...]
 
 The rivals' results are read from ``rivals_accuracy.json`` unless ``--recompute`` names them.
 """
@@ -23,8 +23,8 @@ from betaboost import BetaBoostLSS, log_likelihood_score
 CACHE = Path(__file__).with_name("rivals_accuracy.json")
 TITLES = ["data", "ours", *RIVALS, "truth", "false, ours", "false, R", "missed, ours", "missed, R"]
 LEGEND = f"""
-Mean held-out log-likelihood per row over three splits or seeds; higher is better. Data with a
-truth is simulated. False and missed terms are mean counts of parameter-column pairs. mgcv has
+Mean held-out log-likelihood per row over three splits or seeds; higher is better. All data
+is simulated. False and missed terms are mean counts of parameter-column pairs. mgcv has
 {MGCV_SECONDS} s per fit and selects only among smooth terms. It and statsmodels fit one
 precision."""
 
@@ -72,8 +72,6 @@ def _log_likelihood_cell(records):
 
 
 def _truth_cells(truths, our_records, r_records):
-    if truths[0] is None:
-        return [""] * 5
     (our_false, our_missed), (r_false, r_missed) = (
         zip(*map(term_errors, records, truths), strict=True) for records in (our_records, r_records)
     )
@@ -85,13 +83,12 @@ def main():
     cache = json.loads(CACHE.read_text())
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("names", nargs="*", help="rows to run; all by default")
-    parser.add_argument("--data", help="folder of the real data sets, which are skipped without it")
     parser.add_argument("--recompute", nargs="+", default=[], choices=RIVALS, help="slow")
     arguments = parser.parse_args()
 
-    groups = {name: list(group) for name, group in groupby(splits(arguments.data), lambda s: s[0])}
+    groups = {name: list(group) for name, group in groupby(splits(), lambda s: s[0])}
     if unknown := set(arguments.names) - set(groups):
-        parser.error(f"unknown rows {sorted(unknown)}; choose from {list(groups)}, or give --data")
+        parser.error(f"unknown rows {sorted(unknown)}; choose from {list(groups)}")
 
     print(markdown_header(TITLES))
     for name in arguments.names or groups:

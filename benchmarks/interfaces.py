@@ -33,7 +33,8 @@ def fits():
     yield "2,500 × 30, frame", partial(BetaBoostLSS().fit, X, y)
     yield "2,500 × 30, formula", partial(BetaBoostLSS(formula).fit, X, y)
     yield "2,500 × 30, `BetaBoostRegressor`", partial(BetaBoostRegressor().fit, X, y)
-    yield "2,500 × 30, inflated", partial(BetaBoostLSS().fit, X, y.round(1))
+    yield "2,500 × 30, `interactions=10`", partial(BetaBoostLSS(interactions=10).fit, X, y)
+    yield "2,500 × 30, both bounds", partial(BetaBoostLSS().fit, X, y.round(1))
     gaps = X.mask(np.random.default_rng(0).random(X.shape) < 0.1)
     yield "2,500 × 30, a tenth missing", partial(BetaBoostLSS().fit, gaps, y)
     grid = {"n_estimators": [50, 100, 200, 400]}
@@ -49,7 +50,7 @@ def fits():
         partial(BetaBoostLSS(effects="smooth").fit, *split_outcome(wide(1, 300, 5000))),
     )
     mixed = BetaBoostRegressor(MIXED, bounds=(0, 70), resolution=1)
-    yield "500 patients, `re()`, inflated", partial(mixed.fit, *split_outcome(adas_cog()))
+    yield "500 patients, `re()`, both bounds", partial(mixed.fit, *split_outcome(adas_cog()))
 
 
 def predictions():

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import stats
 
-from benchmarks import real_data, simulations, workloads
+from benchmarks import simulations, workloads
 
 REPEATS = 3
 FRESH_ROWS = 4000
@@ -23,17 +23,8 @@ def mean_log_likelihood(y, mu, phi):
     return float(stats.beta.logpdf(y, mu * phi, (1 - mu) * phi).mean())
 
 
-def splits(data_folder=None):
-    """Yield ``(name, train, test, truth)``, three times per name, with the outcome in ``y``.
-
-    The real sets need ``data_folder``, and their ``truth`` is None.
-    """
-    if data_folder is not None:
-        for name in real_data.SETS:
-            frame = real_data.load(name, data_folder)
-            folds = frame.pop("fold")
-            for fold in range(REPEATS):
-                yield name, frame[folds != fold], frame[folds == fold], None
+def splits():
+    """Yield ``(name, train, test, truth)``, three times per name, with the outcome in ``y``."""
     cohort = workloads.cohort(seed=0, n=5283)
     for fold in range(REPEATS):
         yield "cohort", *_split_simulated(cohort, np.arange(len(cohort)) % REPEATS == fold)

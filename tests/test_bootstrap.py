@@ -20,7 +20,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from betaboost import BetaBoostLSS, BetaBoostRegressor, bootstrap_selection
-from betaboost.estimators import training
+from betaboost.estimators import boosting
 from betaboost.inference.resampling import run_resamples
 
 QUICK = BetaBoostRegressor(n_estimators=30)
@@ -121,14 +121,14 @@ def test_figures_match_refits_by_hand():
     ids=["count", "bootstrap", "splitter", "list"],
 )
 def test_copies_of_a_row_never_fall_on_both_sides_of_an_inner_fold(monkeypatch, cv):
-    sides, make_splits = [], training.make_splits
+    sides, make_splits = [], boosting.make_splits
 
     def spy(cv, X, y, groups, kept, random_state):
         splits = make_splits(cv, X, y, groups, kept, random_state)
         sides.extend((set(y[kept][a > 0]), set(y[kept][b > 0])) for a, b in splits)
         return splits
 
-    monkeypatch.setattr(training, "make_splits", spy)
+    monkeypatch.setattr(boosting, "make_splits", spy)
     X, y = simulate(80)  # Each outcome is unique, so it identifies its row.
     visits = X.assign(patient=np.arange(80) // 4)
     for formula in ("x", "x + re(patient)"):
@@ -140,14 +140,14 @@ def test_copies_of_a_row_never_fall_on_both_sides_of_an_inner_fold(monkeypatch, 
 
 @pytest.mark.parametrize("cv", [3, GroupKFold(3)])
 def test_groups_are_resampled_whole_and_stay_together_in_folds(monkeypatch, cv):
-    shared, make_splits = [], training.make_splits
+    shared, make_splits = [], boosting.make_splits
 
     def spy(cv, X, y, groups, kept, random_state):
         splits, patient = make_splits(cv, X, y, groups, kept, random_state), X.patient.to_numpy()
         shared.extend(set(patient[a > 0]) & set(patient[b > 0]) for a, b in splits)
         return splits
 
-    monkeypatch.setattr(training, "make_splits", spy)
+    monkeypatch.setattr(boosting, "make_splits", spy)
     X, y = simulate_visits()
     result = study(BetaBoostRegressor("trait", cv=cv), X, y, 3, groups=X.patient.map("p{}".format))
     counts = result.in_bag(0).reshape(60, 8)
@@ -334,7 +334,7 @@ def test_memory_does_not_grow_with_rows_times_resamples():
         few, many = (len(pickle.dumps(study(estimator, X, y, count))) for count in (2, 6))
         return (many - few) / 4
 
-    assert bytes_per_resample(5000) < 1.2 * bytes_per_resample(100)
+    assert bytes_per_resample(24_000) < 1.2 * bytes_per_resample(1200)
 
 
 def test_a_result_survives_pickling(result):

@@ -103,3 +103,11 @@ def test_a_steep_bound_under_random_effects_does_not_run_away(rng, draw):
     model = BetaBoostRegressor("forced(after) + re(patient)", boundary="inflated")
     model.fit(pd.DataFrame({"after": after, "patient": patient}), y)
     assert 3 < model.boundary_params_["gamma_slope"] < 6
+
+
+def test_a_heap_among_continuous_outcomes_is_as_coarse_as_their_usual_gap(draw):
+    d = pd.DataFrame({"a": np.repeat([0, 1], 200), "y": draw(np.zeros(400), 20)})
+    d.loc[d.a == 1, "y"] = 0.3
+    usual = np.median(np.diff(np.unique(d.y)))
+    phi = BetaBoostLSS("y ~ forced(a)").fit(d).predict_params(d).phi[399]
+    assert 0.9 < phi / (12 * 0.3 * 0.7 / usual**2) < 2

@@ -67,3 +67,28 @@ def test_the_screened_search_picks_what_an_exhaustive_one_would(rng, draw):
         mu, phi = before.predict(X), before.phi_
         score = mu * (1 - mu) * (logit(y) - digamma(mu * phi) + digamma((1 - mu) * phi))
         assert np.abs(after.coef_ - before.coef_).argmax() == np.abs(score @ centred).argmax()
+
+
+def test_a_sparse_truth_gets_a_sparse_model(rng, draw):
+    X = rng.normal(size=(1000, 40))
+    y = draw(X[:, :3] @ [0.8, -0.5, 0.3], 20)
+    for estimator in (BetaBoostRegressor, BetaBoostLSS):
+        assert chosen(estimator().fit(X, y)) == ["x0", "x1", "x2"]
+    assert len(chosen(BetaBoostRegressor(deselection=0).fit(X, y))) > 5
+
+
+def test_stopping_crosses_the_plateau_of_collinear_columns(rng, draw):
+    """Simulated spectra: the signal is a small contrast, hidden under a large common level."""
+    waves, level, signal = np.linspace(-1, 1, 100), *rng.normal(size=(2, 240, 1))
+    X = level + 0.04 * signal * waves + 0.002 * rng.normal(size=(240, 100))
+    y = draw(0.3 * signal[:, 0], 2000)
+    for estimator in (BetaBoostRegressor, BetaBoostLSS):
+        assert np.corrcoef(estimator().fit(X[:40], y[:40]).predict(X[40:]), y[40:])[0, 1] > 0.95
+
+
+def test_the_learning_rate_is_a_tenth_unless_stopping_guards_it(X, y):
+    for options in ({"n_estimators": 20}, {"deselection": 0}, {"step": "fixed"}):
+        auto, tenth = (BetaBoostLSS(learning_rate=r, **options).fit(X, y) for r in ("auto", 0.1))
+        assert_allclose(auto.train_risk_, tenth.train_risk_)
+    auto, long = (BetaBoostLSS(learning_rate=r).fit(X, y) for r in ("auto", (0.5, 0.3)))
+    assert_allclose(auto.train_risk_, long.train_risk_)

@@ -16,7 +16,7 @@ from betaboost.engine.likelihood import Parameter, Pass
 from betaboost.engine.loop import boost
 from betaboost.families.base import Family
 from betaboost.families.registry import FAMILIES
-from betaboost.selection.stopping import best_iteration, more_iterations
+from betaboost.selection.stopping import best_iteration, more_iterations, more_on_a_plateau
 
 NODES, WEIGHTS = np.polynomial.hermite_e.hermegauss(30)
 
@@ -111,3 +111,5 @@ def test_the_stopping_rule_reads_risk_curves():
     assert more_iterations(turned[:80], 40) == 60 + 40 + 15 - 79
     assert more_iterations(falling, 40) > 0 and best_iteration(falling, 40) == 200
     assert more_iterations(level, 40) == 0 and 20 < best_iteration(level, 40) < 200
+    assert more_on_a_plateau(0 * steps, falling, 40) > 0 == more_on_a_plateau(-falling, falling, 40)
+    assert more_on_a_plateau(0 * steps, level, 40) == 0

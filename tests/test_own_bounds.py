@@ -182,3 +182,5 @@ def test_resamples_inherit_the_whole_tables_choice():
     d.loc[d.b.nlargest(15).index, "y"] = 1.0
     study = bootstrap_selection(BetaBoostRegressor("y ~ a + b"), d, n_resamples=10, verbose=False)
     assert not study.failures and study.selection_rates.loc["b", "upper"] == 1
+    selector = StabilitySelector(study.estimator, 1, 0.9, parameter="upper", assumption="none")
+    assert list(selector.set_params(n_pairs=3).fit(d).get_feature_names_out()) == ["b"]

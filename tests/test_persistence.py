@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from saved.write import MODELS
+from saved.write import MODELS, simulate
 from scipy.special import expit, logit
 from sklearn.base import clone
 
@@ -19,6 +19,11 @@ from betaboost import BetaBoostLSS, BetaBoostRegressor
 from betaboost.model.persistence import FORMAT
 
 SAVED = sorted((Path(__file__).parent / "saved").glob("*/*.pickle"))
+SCORES_IN_FORMAT_1 = {
+    "inflated": 0.2715814,
+    "symmetric": 0.2466195,
+    "one_bound": 0.3301016,
+}  # As 0.1.0 computes them.
 FORMULA = "s(age) + s(bmi, by=sex) + stage * crp + forced(noise) + offset(log(bmi) / 9)"
 
 
@@ -99,8 +104,8 @@ def test_no_training_rows_are_saved(X, y):
         model = BetaBoostLSS(FORMULA, n_estimators=30)
         return pickle.dumps(model.fit(pd.concat([X] * copies), np.tile(y, copies)))
 
-    small = saved(1)
-    assert len(saved(20)) < len(small) + 2000
+    small = saved(2)
+    assert len(saved(40)) < len(small) + 2000
     assert not any(value.tobytes() in small for value in np.r_[y, X.age, X.crp, X.noise])
 
 
@@ -116,3 +121,9 @@ def test_a_parameter_newer_than_the_pickle_gets_its_default():
     model = BetaBoostLSS.__new__(BetaBoostLSS)
     model.__setstate__(state)
     assert (model.verbose, model.learning_rate) == (0, 0.5)
+
+
+@pytest.mark.parametrize(("kind", "expected"), SCORES_IN_FORMAT_1.items())
+def test_a_model_of_format_1_keeps_its_null_model(kind, expected):
+    model = pickle.loads((SAVED[0].parent / f"{kind}.pickle").read_bytes())
+    assert model.score(simulate()) == pytest.approx(expected, abs=1e-6)

@@ -174,3 +174,20 @@ def test_the_training_risk_never_rises(estimator, sds, inflated):
     risk = estimator(FORMULA, n_estimators=300).fit(visits).train_risk_
     assert np.diff(risk).max() <= (0.01 if inflated else 1e-8)  # It leaves out γ_slope's prior.
     assert risk[-1] < risk[0] - 1
+
+
+def test_what_the_effects_leave_unexplained_is_a_solve_with_the_covariance(model, rng):
+    visits, fitted = simulate()[:60], model.model_
+    table, root, columns = fitted.table(visits), rng.uniform(1, 3, 60), rng.normal(size=(2, 60))
+    z = root[:, None] * np.c_[np.ones(60), visits.years] * list(model.random_effect_sd_.values())
+    covariance = np.eye(60) + z @ z.T * np.equal.outer(*[visits.patient.to_numpy()] * 2)
+    expected = np.linalg.solve(covariance, columns.T).T
+    assert_allclose(fitted.random.unexplained(table, root, columns), expected, atol=1e-10)
+
+
+def test_a_forced_fit_is_glmmtmbs_maximum():
+    reference = json.loads((REFERENCE / "mixed_model.json").read_text())
+    formula = "y ~ forced(years + male) + re(patient) + re(patient, years)"
+    model = BetaBoostRegressor(formula, bounds=(0, 70)).fit(pd.read_csv(REFERENCE / "visits.csv"))
+    assert_allclose(model.coefficients(), list(reference["fixed"].values()), atol=2e-4)
+    assert model.phi_ == pytest.approx(reference["phi"], rel=1e-3)

@@ -5,7 +5,6 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from scipy.special import expit
-from sklearn.model_selection import ShuffleSplit
 
 from betaboost import (
     BetaBoostLSS,
@@ -120,12 +119,10 @@ def test_a_sparser_model_keeps_its_calibration_scaled_by_the_training_share(rng,
     model = BetaBoostLSS(deselection=0.001).fit(X[:600], y[:600])
     low, high = model.predict_distribution(X[600:]).interval(0.9)
     assert np.mean((low <= y[600:]) & (y[600:] <= high)) > 0.865
-    # One split, or the same one twice, is the same evidence.
-    split = list(ShuffleSplit(1, test_size=0.1, random_state=0).split(y[:600]))
-    once, five_times = (BetaBoostLSS(cv=split * k).fit(X[:600], y[:600]) for k in (1, 5))
-    assert (
-        shift_of(once) == pytest.approx(shift_of(five_times), abs=0.002) and shift_of(once) < -0.1
-    )
+    # The same split, with other rows beside it that it neither trains on nor holds out.
+    split, options = [(np.arange(500), np.arange(500, 600))], {"deselection": 0.001}
+    most, few = (BetaBoostLSS(cv=split, **options).fit(X[:n], y[:n]) for n in (600, 1800))
+    assert shift_of(most) == pytest.approx(3 * shift_of(few), rel=0.05) and shift_of(most) < -0.1
 
 
 @pytest.mark.parametrize("term", ["{}", "forced({})"])

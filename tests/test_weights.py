@@ -113,3 +113,11 @@ def test_scorers_take_routed_weights(scorer, X, y, train):
     fitted = BetaBoostRegressor(n_estimators=20).fit(X.iloc[a], y[a], weights[a])
     expected = (scorer or pseudo_r2)(fitted, X.iloc[b], y[b], sample_weight=weights[b])
     assert search.best_score_ == pytest.approx(expected)
+
+
+def test_uneven_weights_count_as_their_effective_sample_size(X, y):
+    """An unseen bound is scored as half an observation of it."""
+    weights = np.resize([1.0, 9.0], 300) * 1000
+    model = BetaBoostRegressor(n_estimators=5).fit(X, y, weights)
+    effective = weights.sum() ** 2 / (weights @ weights)
+    assert log_likelihood_score(model, X[:1], [1.0]) == pytest.approx(np.log(0.5 / (effective + 1)))

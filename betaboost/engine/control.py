@@ -15,7 +15,6 @@ CONTROL = np.dtype(
         ("slot", "i8"),  # Of the current state.
         ("n_updates", "i8"),
         ("n_failures", "i8"),  # In a row.
-        ("trust", "f8"),  # The share of their Newton step that free parameters take.
         ("missed_gain", "f8"),  # What the last failed step had promised.
     ],
     align=True,

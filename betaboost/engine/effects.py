@@ -25,7 +25,7 @@ class Kernels(NamedTuple):
     #: (effects, slot, k, direction, out): write H^(-1/2) Z'W direction, for one in predictor k.
     #: The product of two such projections is the information that the effects absorb.
     project: int
-    #: (effects, slot, trust, predictors): let the trial state's effects follow its predictors.
+    #: (effects, slot, share, predictors): let the trial state's effects follow its predictors.
     move: int
 
 

@@ -104,8 +104,7 @@ def _take_step(
             k, rival = np.intp(other), k
         elif records[other]["gain"] > records[rival]["gain"]:
             rival = np.intp(other)
-    trust = 0.0 if turn == START else control["trust"]
-    length, share, gain, attempt = records[k]["length"], trust, -math.inf, 0
+    length, share, gain, attempt = records[k]["length"], 1.0 * (turn != START), -math.inf, 0
     while True:
         direction, shifts, last_gain = proposals.directions[k], proposals.shifts[k], gain
         gain = move(
@@ -113,7 +112,7 @@ def _take_step(
         )
         attempt += 1
         if turn == START:
-            control["slot"], control["trust"] = 1 - control["slot"], 1.0
+            control["slot"] = 1 - control["slot"]
             return int(k), 0.0
         if not guarded and math.isfinite(gain):
             # Expected gains are good to about 1%, so the rival needs a trial only in a close call.
@@ -125,7 +124,6 @@ def _take_step(
         else:  # First without the free parameters' step, then shorter.
             length, share = length / 4 if attempt > 1 else length, 0.0
 
-    control["trust"] = min(2 * trust, 1.0) if share == trust else max(trust / 4, 1e-3)
     if gain > 0 or (not guarded and math.isfinite(gain)):
         control["slot"], control["n_failures"] = 1 - control["slot"], 0
         return int(k), length

@@ -1,9 +1,8 @@
 """What the engine is asked to fit, and one way of weighting its rows."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
@@ -25,7 +24,6 @@ class Additive:
     rate: float = 0.1
     start: float | None = None  # Of the intercept; `None` is estimated.
     refits_intercept: bool = True
-    delay: int = 0  # The iterations that pass before it is boosted.
 
 
 @dataclass(frozen=True)
@@ -64,11 +62,6 @@ class Problem:
         """The predictor that is a log precision, or -1."""
         flags = [parameter.is_log_precision for parameter in self.target.likelihood.parameters]
         return flags.index(True) if any(flags) else -1
-
-    def with_precision(self, **changes: Any) -> "Problem":
-        name = self.target.likelihood.parameters[self.precision].name
-        changed = replace(self.additives[name], **changes)
-        return replace(self, additives={**self.additives, name: changed})
 
     @property
     def boosts_precision(self) -> bool:

@@ -13,7 +13,7 @@ from betaboost.engine.fitting import evaluate_fit, fit_learner
 from betaboost.engine.search import Search, find_best, search_of
 from betaboost.engine.smoothers import Smoothers
 from betaboost.engine.state import States
-from betaboost.engine.steps import OPTIMAL, optimal_length, overdispersion, profile, score_scale
+from betaboost.engine.steps import OPTIMAL, optimal_length, profile, score_scale
 from betaboost.engine.threads import Threads
 
 
@@ -59,9 +59,6 @@ def propose(
     proposal["size"] = evaluate_fit(design, learner, fit, direction)
     slope, curvature, _ = profile(states, effects, slot, k, direction, shifts)
     if control["rule"] == OPTIMAL:
-        if k == states.precision:
-            information = states.information[slot, states.pairs[k, k]]
-            curvature *= overdispersion(score, information, inverse_weights, direction)
         reach = max(largest(direction), largest(shifts))
         length = proposal["rate"] * optimal_length(slope, curvature, reach)
     else:

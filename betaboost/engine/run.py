@@ -30,10 +30,12 @@ class Run:
         problem: Problem,
         sample: Sample,
         candidates: Candidates | None = None,
+        delay: int = 0,
         keep_fits: bool = True,
         n_jobs: int | None = None,
     ) -> None:
-        self.problem, self.sample, self.keep_fits = problem, sample, keep_fits
+        """The precision is not boosted in the first `delay` iterations."""
+        self.problem, self.sample, self.delay, self.keep_fits = problem, sample, delay, keep_fits
         self.candidates = candidates = candidates or problem.candidates
         likelihood, self.effects = problem.target.likelihood, NO_EFFECTS
         if problem.random:
@@ -63,12 +65,11 @@ class Run:
         boosted = [parameter.has_terms for parameter in self.problem.target.likelihood.parameters]
         counts = np.multiply(n_iterations, boosted)
         per_call = int(np.clip(_WORK_PER_CALL / self.work, 1, 1000))
-        delays = np.array([predictor.delay for predictor in self.problem.predictors])
-        breaks = {*range(0, counts.max(), per_call), *(delays - self.n_iterations), counts.max()}
+        breaks = {*range(0, counts.max(), per_call), self.delay - self.n_iterations, counts.max()}
         for start, stop in pairwise(sorted(b for b in breaks if 0 <= b <= counts.max())):
             iterations = np.arange(start, stop)
-            self.proposals.records["waits"] = self.n_iterations < delays
-            if self.n_iterations in delays:  # The others may have converged while it waited.
+            self.proposals.records["waits"][self.problem.precision] = self.n_iterations < self.delay
+            if self.n_iterations == self.delay:  # The others may have converged while it waited.
                 self.control["n_failures"] = 0
             if self.problem.cyclic:
                 owners, turns = np.nonzero(iterations[:, None] < counts)

@@ -63,17 +63,17 @@ def move(
     direction: np.ndarray,
     shifts: np.ndarray,
     length: float,
-    trust: float,
+    share: float,
 ) -> float:
     """Make the trial state, and return the fall in penalised training risk.
 
     The boosting step is `length` times `direction` in predictor `k`, and `shifts` in the free
-    parameters. Those also take the share `trust` of their own Newton step.
+    parameters. Those also take this `share` of their own Newton step.
     """
     slot, n_predictors = control["slot"], len(states.pairs)
     trial = 1 - slot
     for a in range(len(shifts)):
-        change = trust * states.steps[slot, a] + length * shifts[a]
+        change = share * states.steps[slot, a] + length * shifts[a]
         states.free[trial, a] = states.free[slot, a] + change
         after = states.predictors[trial, states.owners[a]]
         if a < n_predictors:  # The intercept, in one pass with the boosting step.
@@ -83,7 +83,7 @@ def move(
         else:
             add_scaled(after, change, states.columns[1 + a - n_predictors])
     if effects.kernels.move:
-        call(effects.kernels.move, (effects, slot, trust, states.predictors))
+        call(effects.kernels.move, (effects, slot, share, states.predictors))
     _evaluate(objective, states, effects, threads, trial)
     _find_newton_step(objective, states, effects, trial)
     old, new = states.totals[slot], states.totals[trial]

@@ -36,27 +36,8 @@ def profile(
             shared[a] -= dot(states.projections[slot, a], projection)
     for a in range(len(shifts)):
         shifts[a] = -dot(states.covariance[slot, a], shared)
-    if k == states.precision:  # An outlier bends the likelihood more than its expectation says.
-        curvature += max(-weighted_dot(direction, score, direction), 0.0)
     slope = dot(direction, score) - dot(shared, states.steps[slot])
     return slope, curvature + dot(shared, shifts), whole
-
-
-@kernel
-def overdispersion(
-    score: np.ndarray, information: np.ndarray, inverse_weights: np.ndarray, direction: np.ndarray
-) -> float:
-    """How much more a score varies along a direction than the model expects; at least 1.
-
-    One outlier can give the precision's score most of its size. Shortening the step by this factor
-    keeps it from chasing the outlier, and from winning iterations that the mean would use better.
-    """
-    observed = expected = 1e-300
-    for i in range(len(direction)):
-        square = direction[i] * direction[i]
-        observed += square * score[i] * score[i] * inverse_weights[i]
-        expected += square * information[i]
-    return max(observed / expected, 1.0)
 
 
 @kernel

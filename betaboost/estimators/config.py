@@ -13,6 +13,8 @@ from betaboost.engine.steps import STEP_RULES
 from betaboost.families.base import BOUNDS, LOWER, MU, PHI, UPPER
 from betaboost.families.registry import FAMILIES
 
+_GUARDED_RATES = (0.5, 0.3)
+
 
 @dataclass(frozen=True, kw_only=True)
 class Config:
@@ -24,6 +26,7 @@ class Config:
     lower_formula: str | None
     upper_formula: str | None
     effects: str
+    interactions: int
     bounds: tuple[float, float]
     boundary: str
     resolution: float | None
@@ -31,7 +34,7 @@ class Config:
     n_estimators: int | tuple[int, int] | str
     max_estimators: int
     cv: Any
-    learning_rate: float | tuple[float, float]
+    learning_rate: float | tuple[float, float] | str
     step: str
     learners: str
     deselection: float | str
@@ -84,6 +87,13 @@ class Config:
         """A pair is for the mean and the precision, and the bounds go with the mean."""
         return value[int(name == PHI)] if np.ndim(value) else value
 
+    def rate(self, parameter: str) -> float:
+        """Longer steps than 0.1 are safe where held-out rows decide the stop and the terms."""
+        rates = self.learning_rate
+        if isinstance(rates, str):
+            rates = _GUARDED_RATES if self.safeguards and self.n_estimators == "cv" else 0.1
+        return float(self.for_parameter(rates, parameter))
+
     @property
     def n_steps(self) -> int | None:
         """The number of steps of a discrete scale."""
@@ -135,6 +145,7 @@ _RULES = {
     "lower_formula": _FORMULA,
     "upper_formula": _FORMULA,
     "effects": one_of("linear", "smooth"),
+    "interactions": count_from(0),
     "bounds": Rule(
         lambda v: _is_pair(v, is_number) and 0 < v[1] - v[0] < math.inf,
         "the finite lower and upper ends of the scale, such as (0, 100)",
@@ -146,7 +157,10 @@ _RULES = {
     ),
     "max_estimators": count_from(1),
     "cv": Rule(_is_cv, 'at least 2 folds, a splitter, a list of splits or "bootstrap"'),
-    "learning_rate": Rule(lambda v: _is_rate(v) or _is_pair(v, _is_rate), "above 0 and at most 1"),
+    "learning_rate": Rule(
+        lambda v: is_word(v, "auto") or _is_rate(v) or _is_pair(v, _is_rate),
+        '"auto", or above 0 and at most 1',
+    ),
     "weight_kind": one_of("sampling", "counts"),
     "step": one_of(*STEP_RULES),
     "learners": one_of("balanced", "mboost"),

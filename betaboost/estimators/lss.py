@@ -20,7 +20,7 @@ class BetaBoostLSS(BaseBetaBoost):
     n_estimators : int, pair of int or "cv"
         The cyclic method takes a pair: the updates of the mean and of the precision. Bounds with
         terms get as many as the mean.
-    learning_rate : float or pair of float
+    learning_rate : float, pair of float or "auto"
         A pair is for the mean and the bounds, and for the precision.
     start_phi : float, optional
         The starting precision. By default, that of the intercept-only model.
@@ -36,6 +36,7 @@ class BetaBoostLSS(BaseBetaBoost):
         lower_formula: str | None = None,
         upper_formula: str | None = None,
         effects: str = "linear",
+        interactions: int = 0,
         bounds: tuple[float, float] = (0, 1),
         boundary: str = "auto",
         resolution: float | None = None,
@@ -43,7 +44,7 @@ class BetaBoostLSS(BaseBetaBoost):
         n_estimators: int | tuple[int, int] | str = "cv",
         max_estimators: int = 20_000,
         cv: Any = 5,
-        learning_rate: float | tuple[float, float] = 0.1,
+        learning_rate: float | tuple[float, float] | str = "auto",
         step: str = "optimal",
         learners: str = "balanced",
         deselection: float | str = "auto",
@@ -59,6 +60,7 @@ class BetaBoostLSS(BaseBetaBoost):
         self.lower_formula = lower_formula
         self.upper_formula = upper_formula
         self.effects = effects
+        self.interactions = interactions
         self.bounds = bounds
         self.boundary = boundary
         self.resolution = resolution

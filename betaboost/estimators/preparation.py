@@ -112,7 +112,7 @@ def _additive(
         candidates,
         forced,
         sum(offsets),
-        rate=float(config.for_parameter(config.learning_rate, name)),
+        rate=config.rate(name),
         start=starts.get(name),
         refits_intercept=not boosts_intercept or (mixed and name == MU),
     )

@@ -19,6 +19,8 @@ class BetaBoostRegressor(BaseBetaBoost):
     effects : {"linear", "smooth"}
         How numeric columns enter under `formula=None` or `.`. With `"smooth"`, those with at least
         10 distinct values get a spline.
+    interactions : int
+        The most pairs of the mean's candidate columns to find and offer as smooth terms. Try 10.
     bounds : pair of float
         The ends of the outcome's scale. They are never guessed from the data.
     boundary : {"auto", "inflated", "symmetric", "ordered", "squeeze"}
@@ -38,8 +40,9 @@ class BetaBoostRegressor(BaseBetaBoost):
     cv : int, splitter, list of splits or "bootstrap"
         A number gives shuffled folds, and `"bootstrap"` 25 draws. Both keep groups together.
         `None` is 5 folds.
-    learning_rate : float
-        The share of each step that is taken.
+    learning_rate : float or "auto"
+        The share of each step that is taken. `"auto"` is 0.5, and 0.3 for a precision, under the
+        default stopping. It is 0.1 with a number for `n_estimators`, R's steps or `deselection=0`.
     step : {"optimal", "fixed", "mad", "l2"}
         `"optimal"` scales each step to the likelihood's curvature. The others are R's.
     learners : {"balanced", "mboost"}
@@ -66,6 +69,7 @@ class BetaBoostRegressor(BaseBetaBoost):
         lower_formula: str | None = None,
         upper_formula: str | None = None,
         effects: str = "linear",
+        interactions: int = 0,
         bounds: tuple[float, float] = (0, 1),
         boundary: str = "auto",
         resolution: float | None = None,
@@ -73,7 +77,7 @@ class BetaBoostRegressor(BaseBetaBoost):
         n_estimators: int | str = "cv",
         max_estimators: int = 20_000,
         cv: Any = 5,
-        learning_rate: float = 0.1,
+        learning_rate: float | str = "auto",
         step: str = "optimal",
         learners: str = "balanced",
         deselection: float | str = "auto",
@@ -86,6 +90,7 @@ class BetaBoostRegressor(BaseBetaBoost):
         self.lower_formula = lower_formula
         self.upper_formula = upper_formula
         self.effects = effects
+        self.interactions = interactions
         self.bounds = bounds
         self.boundary = boundary
         self.resolution = resolution

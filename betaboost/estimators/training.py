@@ -1,16 +1,13 @@
-"""A whole fit: stop by cross-validation, deselect, boost on all rows, and keep the result."""
+"""A whole fit: boost to the stop, say what went wrong, and keep the result."""
 
 import warnings
-from collections.abc import Callable
 from dataclasses import replace
-from typing import NamedTuple
 
 from sklearn.exceptions import ConvergenceWarning
 from tqdm.auto import tqdm
 
-from betaboost.engine.problem import Sample
 from betaboost.engine.run import Run
-from betaboost.engine.threads import count_threads
+from betaboost.estimators.boosting import Boosted, boost_to_stop
 from betaboost.estimators.config import Config
 from betaboost.estimators.preparation import Prepared
 from betaboost.families.base import PHI
@@ -18,30 +15,15 @@ from betaboost.formula.terms import BOOSTED, Forced
 from betaboost.model.fitted import FittedModel
 from betaboost.model.paths import read_paths
 from betaboost.random.independent import IndependentEffects
-from betaboost.selection.cross_validation import CrossValidation, Stop
-from betaboost.selection.deselection import deselect
-from betaboost.selection.folds import draws_folds, make_splits, split_people
-
-Progress = Callable[[int], object]
 
 _SHORTFALL = 0.01  # In log-likelihood: what a fit may leave ungained without a warning.
 
 
-class Boosted(NamedTuple):
-    run: Run
-    threshold: float
-    stop: Stop | None
-
-
 def train(config: Config, prepared: Prepared) -> FittedModel:
-    problem, data, family, asked = (
-        prepared.problem,
-        prepared.data,
-        prepared.family,
-        config.n_estimators,
-    )
     with tqdm(desc=config.estimator_name, unit=" iterations", disable=config.verbose <= 0) as bar:
-        boosted = run, threshold, stop = _boost_to_stop(config, prepared, bar.update)
+        boosted = prepared, run, threshold, stop = boost_to_stop(config, prepared, bar.update)
+    problem, data, family = prepared.problem, prepared.data, prepared.family
+    asked = config.n_estimators
     _warn_unless_converged(config, boosted)
     risks, paths = run.totals["risk"], read_paths(prepared.catalogue, prepared.table, run)
     risk, shift = risks[-1], stop.precision_shift if stop else 0.0
@@ -93,43 +75,8 @@ def train(config: Config, prepared: Prepared) -> FittedModel:
     )
 
 
-def _boost_to_stop(config: Config, prepared: Prepared, progress: Progress) -> Boosted:
-    """The run on all rows, after any cross-validation and deselection."""
-    problem, threshold, stop, n_jobs = prepared.problem, config.threshold, None, config.n_jobs
-    sample, candidates = Sample.whole(problem), problem.candidates
-    first: int | list[int]
-    if not isinstance(config.n_estimators, str):
-        names = (parameter.name for parameter in prepared.family.parameters)
-        first = [int(config.for_parameter(config.n_estimators, name)) for name in names]
-    elif any(map(len, candidates)):
-        full, stop = _cross_validate(config, prepared, progress)
-        problem, first, threshold = stop.problem, full.n_iterations, stop.threshold
-    else:
-        first, threshold = 0, None
-    if threshold:
-        run = Run(problem, sample, keep_fits=False, n_jobs=n_jobs).advance(first, progress)
-        candidates = deselect(run, run.n_iterations, prepared.catalogue.terms, threshold)
-    run = Run(problem, sample, candidates, n_jobs=n_jobs)
-    return Boosted(
-        run.advance(stop.n_iterations if stop else first, progress), threshold or 0.0, stop
-    )
-
-
-def _cross_validate(config: Config, prepared: Prepared, progress: Progress) -> tuple[Stop, Stop]:
-    data, terms = prepared.data, prepared.catalogue.terms
-    if config.weight_kind == "counts" and data.groups is None and draws_folds(config.cv):
-        splits = split_people(config.cv, prepared.problem.weights, config.random_state)
-    else:
-        rows = (data.table.data, data.y, data.groups, prepared.kept)
-        splits = make_splits(config.cv, *rows, config.random_state)
-    search = CrossValidation(
-        prepared.problem, terms, config.max_estimators, config.safeguards, progress
-    )
-    return search.stops(splits, config.threshold, count_threads(config.n_jobs))
-
-
 def _warn_unless_converged(config: Config, boosted: Boosted) -> None:
-    (run, _, stop), problems = boosted, []
+    (_, run, _, stop), problems = boosted, []
     risks, weight = run.totals["risk"], run.problem.weights.sum()
     if stop and stop.n_iterations >= 0.95 * config.max_estimators:
         problems.append(

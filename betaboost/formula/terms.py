@@ -76,6 +76,8 @@ class SplineTerm(Written):
     differences: int = 2
     cyclic: tuple[float, float] | None = None
     monotone: str | None = None
+    #: For a pair that was found, not written: it leaves out what either column does alone.
+    without_margins: bool = False
 
     def unconstrained(self) -> "SplineTerm":
         label = re.sub(r""",\s*monotone\s*=\s*["']\w+["']""", "", self.label)

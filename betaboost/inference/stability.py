@@ -46,7 +46,8 @@ class StabilitySelector(MetaEstimatorMixin, SelectorMixin, BaseEstimator):
     Parameters
     ----------
     estimator : BetaBoostRegressor or BetaBoostLSS
-        It is boosted on each half until `q` columns have entered, so its stopping is not used.
+        It is boosted on each half until `q` columns have entered, so its stopping and its
+        `interactions` are not used.
     q : int, optional
         The number of columns that each half selects.
     cutoff : float, optional

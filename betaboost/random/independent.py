@@ -252,7 +252,7 @@ def _project(effects: Effects, slot: int, k: int, direction: np.ndarray, out: np
             loads[a, g] *= math.sqrt(effects.copies[TRAINING, g])
 
 
-def _move(effects: Effects, slot: int, trust: float, predictors: np.ndarray) -> None:
+def _move(effects: Effects, slot: int, share: float, predictors: np.ndarray) -> None:
     """To first order, the modes take back part of the change, and grow if their variance does."""
     trial, roots, work = 1 - slot, effects.roots[slot, OBSERVED], effects.scratch[0]
     modes, changes = effects.modes[slot, VALUE], effects.modes[trial, STEP]
@@ -264,7 +264,7 @@ def _move(effects: Effects, slot: int, trust: float, predictors: np.ndarray) -> 
             work[i] += shared[i] * (before[i] - after[i])
     sum_by_group(effects, work, changes)
     for a in range(len(modes)):
-        variance, step = effects.variances[slot, VALUE, a], trust * effects.variances[slot, STEP, a]
+        variance, step = effects.variances[slot, VALUE, a], share * effects.variances[slot, STEP, a]
         effects.variances[trial, VALUE, a] = variance * math.exp(step)
         add_scaled(changes[a], step / variance, modes[a])
     whiten(roots, changes)

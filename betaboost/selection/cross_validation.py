@@ -8,15 +8,10 @@ from joblib import Parallel, delayed
 
 from betaboost.engine.problem import Candidates, Problem, Sample
 from betaboost.engine.run import Run, work_per_update
+from betaboost.selection import stopping
 from betaboost.selection.calibration import calibrate
 from betaboost.selection.deselection import AUTO_THRESHOLD, deselect
 from betaboost.selection.folds import Split
-from betaboost.selection.stopping import (
-    best_iteration,
-    more_iterations,
-    null_threshold,
-    patience_for,
-)
 
 _WORK_FOR_THREADS = 4000  # Below this, a stretch of iterations is over before joblib looks.
 _HELD_OUT = ("held_out_risk", "held_out_score", "held_out_information")
@@ -24,9 +19,9 @@ _HELD_OUT = ("held_out_risk", "held_out_score", "held_out_information")
 
 @dataclass(frozen=True)
 class Stop:
-    problem: Problem  # With any delay of the precision.
     threshold: float
     n_iterations: int
+    delay: int  # Of the precision.
     fold_risks: np.ndarray  # Folds by iterations, from 0 on.
     precision_shifts: np.ndarray  # By iteration: what calibrates the log precision.
     training_share: float  # Of the rows' weight, in an average split.
@@ -47,69 +42,82 @@ class CrossValidation:
     problem: Problem
     terms: np.ndarray  # A number for each learner's term.
     cap: int
-    #: Whether held-out risk also sets a boosted precision's level, and may reject every term.
+    #: Whether it goes beyond the plain rule; docs/method.md has the list.
     safeguards: bool
     progress: Callable[[int], object]
 
     def stops(
-        self, splits: Sequence[Split], threshold: float | None, n_jobs: int
+        self,
+        splits: Sequence[Split],
+        threshold: float | None,
+        n_jobs: int,
+        offers: Sequence[Candidates] | None = None,
     ) -> tuple[Stop, Stop]:
-        """The stop with all candidates, and the stop to use.
+        """The stop with all candidates, or with each fold's `offers`; and the stop to use.
 
         Each fold deselects by its own path, so no held-out outcome has a say in its terms. With a
         `threshold` of `None`, held-out risk decides whether to deselect.
         """
         problem, share = self.problem, AUTO_THRESHOLD if threshold is None else threshold
+        offers = offers or [problem.candidates] * len(splits)
         worth_threads = work_per_update(problem, problem.candidates) > _WORK_FOR_THREADS
         with Parallel(n_jobs if worth_threads else 1, require="sharedmem") as parallel:
             folds = parallel(delayed(Sample.of)(problem, *split) for split in splits)
 
-            def start(problem: Problem, candidates: Sequence[Candidates | None]) -> list[Run]:
-                pairs = zip(folds, candidates, strict=True)
-                return parallel(delayed(Run)(problem, *pair, keep_fits=False) for pair in pairs)
+            def start(offers: Sequence[Candidates], delay: int) -> list[Run]:
+                pairs = zip(folds, offers, strict=True)
+                options = {"delay": delay, "keep_fits": False}
+                return parallel(delayed(Run)(problem, *pair, **options) for pair in pairs)
 
-            everything = [None] * len(folds)
+            delay = 0
             if self.safeguards and problem.boosts_precision:
                 # Boosted early, the precision takes the mean's misfit for noise, and for good.
-                waiting = start(problem.with_precision(delay=self.cap), everything)
-                settled = self._run_to_stop(waiting, 0.0, parallel).n_iterations
-                problem = problem.with_precision(delay=settled)
-            runs = start(problem, everything)
+                delay = self._run_to_stop(start(offers, self.cap), 0.0, parallel).n_iterations
+            runs = start(offers, delay)
             full = self._run_to_stop(runs, 0.0, parallel)
             if not share:
                 return full, full
             kept = [deselect(run, full.n_iterations, self.terms, share) for run in runs]
             del runs
-            sparse = self._run_to_stop(start(problem, kept), share, parallel)
-        best = sparse if threshold is not None or sparse.risk < full.risk else full
-        if self.safeguards and not self._beats_null(full.fold_risks[:, 0].mean() - best.risk):
-            return full, replace(full, n_iterations=0)
-        return full, best
+            sparse = self._run_to_stop(start(kept, delay), share, parallel)
+        if not self.safeguards:
+            return full, sparse if threshold or sparse.risk < full.risk else full
+        return full, self._simplest(full, sparse, may_keep_all=threshold is None)
 
-    def _beats_null(self, gain_per_row: float) -> bool:
-        weights, offers = self.problem.weights, self.problem.candidates
-        n_terms = sum(np.count_nonzero(np.bincount(self.terms[offered])) for offered in offers)
-        return gain_per_row * weights.sum() > null_threshold(int(n_terms))
+    def _simplest(self, full: Stop, sparse: Stop, may_keep_all: bool) -> Stop:
+        """The small terms, and then all terms, must gain more than noise would."""
+        best = full if may_keep_all and self.beats_noise(sparse.risk - full.risk) else sparse
+        null = replace(full, n_iterations=0)
+        return best if self.beats_noise(null.risk - best.risk) else null
+
+    def beats_noise(self, gain_per_row: float) -> bool:
+        counts = (np.bincount(self.terms[offered]) for offered in self.problem.candidates)
+        threshold = stopping.null_threshold(int(sum(map(np.count_nonzero, counts))))
+        return gain_per_row * self.problem.weights.sum() > threshold
 
     def _run_to_stop(self, runs: list[Run], threshold: float, parallel: Parallel) -> Stop:
-        patience = patience_for(min(own.rate for own in self.problem.additives.values()))
-        stretch = patience
+        problem, weights = self.problem, self.problem.weights
+        stretch = patience = stopping.patience_for(min(a.rate for a in problem.additives.values()))
+        level = stopping.level_for(weights.sum()) if self.safeguards else stopping.LEVEL
+        in_training = np.array([[run.sample.smoothers.total_weight] for run in runs])
+        held_out = np.array([[weights @ run.sample.held_out] for run in runs])
         while stretch := min(stretch, self.cap - runs[0].n_iterations):
             parallel(delayed(run.advance)(stretch) for run in runs)
             self.progress(stretch)
-            risks, shifts = self._held_out_risks(runs)
-            stretch = more_iterations(risks.mean(axis=0), patience)
-        best = best_iteration(risks.mean(axis=0), patience)
-        trained = np.mean([np.minimum(r.sample.training, 1 - r.sample.held_out) for r in runs], 0)
-        share = float(np.average(trained.clip(min=0), weights=self.problem.weights))
-        shortfall = max(run.shortfall for run in runs)
-        return Stop(runs[0].problem, threshold, best, risks, shifts, share, shortfall)
+            totals = np.array([run.totals for run in runs])
+            plain, scores, information = (totals[name] / held_out for name in _HELD_OUT)
+            risks, shifts = plain, np.zeros(plain.shape[1])
+            if self.safeguards and problem.boosts_precision and not problem.random:
+                risks, shifts = calibrate(plain, scores, information)
+            stretch = stopping.more_iterations(risks.mean(axis=0), patience, level)
+            if not stretch and self.safeguards:
+                curves = plain.mean(axis=0), np.mean(totals["risk"] / in_training, axis=0)
+                stretch = stopping.more_on_a_plateau(*curves, patience)
 
-    def _held_out_risks(self, runs: list[Run]) -> tuple[np.ndarray, np.ndarray]:
-        """Per row, as folds by iterations; and each iteration's shift of the log precision."""
-        problem, totals = self.problem, np.array([run.totals for run in runs])
-        weights = np.array([[problem.weights @ run.sample.held_out] for run in runs])
-        risks, scores, information = (totals[name] / weights for name in _HELD_OUT)
-        if self.safeguards and problem.boosts_precision and not problem.random:
-            return calibrate(risks, scores, information)
-        return risks, np.zeros(risks.shape[1])
+        best = stopping.best_iteration(risks.mean(axis=0), patience, level)
+        trained = np.mean([np.minimum(r.sample.training, 1 - r.sample.held_out) for r in runs], 0)
+        share = float(np.average(trained.clip(min=0), weights=weights))
+        # A fold that stalled only beyond the stop has done no harm.
+        stalled = (r for r in runs if (r.updates.learners[r.ends[best] + 1 :] < 0).all())
+        shortfall = max((run.shortfall for run in stalled), default=0.0)
+        return Stop(threshold, best, runs[0].delay, risks, shifts, share, shortfall)

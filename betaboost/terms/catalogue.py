@@ -68,14 +68,16 @@ def build_catalogue(
     smooth: bool,
 ) -> Catalogue:
     # Most parameters have the same terms as the mean, which are then fitted once.
-    distinct = {tuple(side): side for side in terms.values()}
+    sides = list(terms.values())
+    keys = {name: sides.index(side) for name, side in terms.items()}
+    distinct = {key: sides[key] for key in keys.values()}
     siblings = {key: _siblings(side) for key, side in distinct.items()}
     if smooth:
         distinct = {key: _with_splines(side, table) for key, side in distinct.items()}
     any_spline = any(isinstance(term, SplineTerm) for side in distinct.values() for term in side)
     builder = _Builder(table, weights, Style(balanced, any_spline and not balanced))
     fitted = {key: builder.bases(side, siblings[key]) for key, side in distinct.items()}
-    bases = {name: fitted[tuple(side)] for name, side in terms.items()}
+    bases = {name: fitted[key] for name, key in keys.items()}
 
     entries = [(basis, entry) for basis, some in builder.learners.items() for entry in some]
     owners: list[Basis | None] = [basis for basis, _ in entries]
@@ -101,7 +103,8 @@ def build_catalogue(
         mask = np.array([owner in own for owner in owners], bool)[origin_of] & varies
         return np.flatnonzero(mask | (numbers == 0) if mask.any() else mask)
 
-    candidates = {name: offered(side) for name, side in bases.items()}
+    offers = {key: offered(side) for key, side in fitted.items()}
+    candidates = {name: offers[keys[name]] for name in terms}
     return Catalogue(bases, design, candidates, origins, origin_of, numbers)
 
 
@@ -112,16 +115,18 @@ def count_forced(terms: list[Term], table: Table) -> int:
     return sum(count_columns(term, siblings, table) for term in forced)
 
 
+def is_rich(x: np.ndarray) -> bool:
+    """Whether it has enough distinct values for a spline."""
+    x = x[~np.isnan(x)]
+    return len(set(x[:50].tolist())) >= _SMOOTH_FROM or len(np.unique(x)) >= _SMOOTH_FROM
+
+
 def _with_splines(terms: list[Term], table: Table) -> list[Term]:
-    def is_rich(name: str) -> bool:
-        if not table.is_numeric(name):
-            return False
-        x = table.numbers(name)
-        x = x[~np.isnan(x)]
-        return len(set(x[:50].tolist())) >= _SMOOTH_FROM or len(np.unique(x)) >= _SMOOTH_FROM
+    def gets_spline(name: str) -> bool:
+        return table.is_numeric(name) and is_rich(table.numbers(name))
 
     def split(names: Iterable[str]) -> Iterator[Term]:
-        for rich, run in groupby(names, is_rich):
+        for rich, run in groupby(names, gets_spline):
             if rich:
                 yield from (SplineTerm(f"s({name})", (Variable(name, name),)) for name in run)
             else:

@@ -2,9 +2,11 @@
 
 A few far-out values would claim most of a set of even knots, and give a straight line the leverage
 to wreck predictions. Balanced splines therefore live on a scale that is x itself across the bulk
-of the data and levels off in the tails. Their knots are even, and their trend straight, on it.
+of the data and levels off in the tails; for a skewed column it is half that and half the rank.
+Their knots are even, and their trend straight, on it.
 """
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +15,7 @@ from betaboost.terms.spline import Spline
 
 _BULK = 2.5  # Its reach to each side of the median, in robust standard deviations.
 _TAIL = 3.0  # How much further a tail reaches on the compressed scale, however long it is.
+_SKEW = 0.15  # How far from the middle of that scale the median of a skewed column lies.
 
 
 class _Tails(NamedTuple):
@@ -36,20 +39,28 @@ def place_knots(
     x = x[~np.isnan(x)]
     low, high = period or ((x.min(), x.max()) if len(x) else (0.0, 0.0))
     span, knots = float(high - low) or 1.0, np.arange(n_knots + 2) / (n_knots + 1)
-    tails = _find_tails((x - low) / span) if robust and not period and high > low else None
-    if tails:
-        first, last = tails.compress(np.array([0.0, 1.0]))
-        knots[1:-1] = tails.expand(first + (last - first) * knots[1:-1])
     spline = Spline(float(low), span, tuple(knots.tolist()), degree, period is not None)
-    if tails:
-        return spline, (tails.compress(spline.line + 0.5) - (first + last) / 2) / (last - first)
-    return spline, spline.line[: spline.size]
+    if not robust or period or high == low:
+        return spline, spline.line[: spline.size]
 
-
-def _find_tails(unit: np.ndarray) -> _Tails | None:
     # Of distinct values, so that neither weights nor a heap at zero move them.
-    ordered = np.sort(unit)
+    ordered = np.sort((x - low) / span)
     distinct = ordered[np.diff(ordered, prepend=-1.0) > 0]
+    tails = _find_tails(distinct)
+    compressed = tails.compress(distinct) if tails else distinct
+    first, width = compressed[0], compressed[-1] - compressed[0]
+    if abs((compressed[len(distinct) // 2] - first) / width - 0.5) > _SKEW and len(distinct) > 9:
+        scale = ((compressed - first) / width + np.arange(len(distinct)) / (len(distinct) - 1)) / 2
+        knots[1:-1] = np.interp(knots[1:-1], scale, distinct)
+        return replace(spline, knots=tuple(knots.tolist())), np.linspace(-0.5, 0.5, spline.size)
+    if not tails:
+        return spline, spline.line
+    knots[1:-1] = tails.expand(first + width * knots[1:-1])
+    spline = replace(spline, knots=tuple(knots.tolist()))
+    return spline, (tails.compress(spline.line + 0.5) - first) / width - 0.5
+
+
+def _find_tails(distinct: np.ndarray) -> _Tails | None:
     ranks = np.arange(len(distinct))
     lower, centre, upper = np.interp(np.array([0.25, 0.5, 0.75]) * ranks[-1], ranks, distinct)
     spread = max((upper - lower) / 1.349, 1e-12)

@@ -18,6 +18,7 @@ from betaboost.terms.penalties import ridge_directions
 from betaboost.terms.spline import Spline
 
 _KNOTS, _TENSOR_KNOTS, _MONOTONE_KNOTS = 20, 5, 8
+_ROWS_PER_KNOT, _FEWEST_KNOTS = 25, 6
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,7 +92,8 @@ def fit_smooth(
     by = term.by and term.by.coded(table)
     n_curves = 1 if by is None or by.levels is None else len(by.levels)
     tensor, degree = len(variables) > 1, term.degree
-    n_knots = term.knots or (_TENSOR_KNOTS if tensor else _KNOTS)
+    supported = max(int(weights.sum() / _ROWS_PER_KNOT + 0.01), _FEWEST_KNOTS)
+    n_knots = _TENSOR_KNOTS if tensor else min(supported, _KNOTS) if style.balanced else _KNOTS
     n_knots = term.knots or (_MONOTONE_KNOTS if term.monotone else n_knots)
     check_block_size(term.label, n_curves * (n_knots + degree + 1) ** len(variables))
     values = [variable.numbers(table) for variable in variables]
@@ -117,6 +119,8 @@ def fit_smooth(
         sign = {"increasing": 1, "decreasing": -1, None: 0}[term.monotone]
         for curve in np.eye(n_curves):
             transform = np.kron(curve, directions)
+            if term.without_margins:
+                transform = _without_margins(transform, columns, splines[-1].size, weights)
             own = transform @ columns
             varying = varies(own.min(axis=1), own.max(axis=1))
             lines = np.flatnonzero(varying[:n_lines])
@@ -143,6 +147,19 @@ def fit_smooth(
         line = reduce(lambda total, c: total * positions + c, polynomials[:, ::-1, 0].T[:, cells])
         learners.append(Lines.of(line[None], directions[:1], style.with_constant))
     return smooth, learners
+
+
+def _without_margins(
+    directions: np.ndarray, columns: np.ndarray, last: int, weights: np.ndarray
+) -> np.ndarray:
+    """Directions in a product of two bases, less what is a function of either margin alone."""
+    first = len(columns) // last
+    margins = np.vstack([np.kron(np.eye(first), np.ones(last)), np.tile(np.eye(last), first)])
+    gram = (columns * weights) @ columns.T
+    loadings = np.linalg.lstsq(margins @ gram @ margins.T, margins @ gram @ directions.T, 1e-10)[0]
+    left = directions - loadings.T @ margins
+    before, after = (np.sum(d @ gram * d, axis=1, keepdims=True) for d in (directions, left))
+    return left * (after > 1e-9 * before)
 
 
 def _directions(
