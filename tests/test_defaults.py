@@ -92,3 +92,11 @@ def test_the_learning_rate_is_a_tenth_unless_stopping_guards_it(X, y):
         assert_allclose(auto.train_risk_, tenth.train_risk_)
     auto, long = (BetaBoostLSS(learning_rate=r).fit(X, y) for r in ("auto", (0.5, 0.3)))
     assert_allclose(auto.train_risk_, long.train_risk_)
+
+
+def test_a_constant_precision_seldom_gets_terms(rng, draw):
+    def selects():
+        X = np.c_[rng.normal(size=300), rng.lognormal(0, 2, (300, 6))]
+        return bool(BetaBoostLSS().fit(X, draw(0.8 * X[:, 0], 20)).selected_["phi"])
+
+    assert sum(selects() for _ in range(100)) <= 5

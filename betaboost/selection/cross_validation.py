@@ -85,8 +85,12 @@ class CrossValidation:
         return full, self._simplest(full, sparse, may_keep_all=threshold is None)
 
     def _simplest(self, full: Stop, sparse: Stop, may_keep_all: bool) -> Stop:
-        """The small terms, and then all terms, must gain more than noise would."""
+        """The small terms, the precision's, and then all terms must gain more than noise would."""
         best = full if may_keep_all and self.beats_noise(sparse.risk - full.risk) else sparse
+        if self.problem.boosts_precision:
+            constant = best.fold_risks.mean(axis=0)[: min(best.delay, best.n_iterations) + 1]
+            if not self.beats_noise(constant.min() - best.risk):
+                best = replace(best, n_iterations=int(constant.argmin()))
         null = replace(full, n_iterations=0)
         return best if self.beats_noise(null.risk - best.risk) else null
 
