@@ -118,6 +118,7 @@ def _draw(make_display):
 
 
 def _time(call):
+    call()  # the warm-up, which may compile
     return duration(median_seconds(call, budget=0.5))
 
 

@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+from concurrent.futures import ProcessPoolExecutor
 from importlib import metadata
 from pathlib import Path
 
@@ -99,8 +100,9 @@ def threaded_fit():
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
 def test_a_forked_child_after_a_threaded_fit():
     expected = threaded_fit()
-    with multiprocessing.get_context("fork").Pool(1) as pool:
-        assert_allclose(pool.apply_async(threaded_fit).get(60), expected, rtol=1e-9)
+    # Not a Pool: in its daemonic workers, joblib would allow only one thread anyway.
+    with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as child:
+        assert_allclose(child.submit(threaded_fit).result(60), expected, rtol=1e-9)
 
 
 def study(estimator, X, y, **options):

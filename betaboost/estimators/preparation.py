@@ -85,7 +85,7 @@ def _forms(
                 f"{data.title} has no row on its {bound} bound, so {bound}_formula is not used. "
                 "Check bounds=, or leave that formula out.",
                 UserWarning,
-                stacklevel=4,
+                stacklevel=5,
             )
     n_forced = count_forced(data.terms[MU], table) if lower or upper else 0
     mixed = bool(data.random_terms)

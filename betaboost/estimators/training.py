@@ -23,28 +23,17 @@ def train(config: Config, prepared: Prepared) -> FittedModel:
     with tqdm(desc=config.estimator_name, unit=" iterations", disable=config.verbose <= 0) as bar:
         boosted = prepared, run, threshold, stop = boost_to_stop(config, prepared, bar.update)
     problem, data, family = prepared.problem, prepared.data, prepared.family
-    asked = config.n_estimators
+    table, unit, asked = prepared.table, prepared.weight_unit, config.n_estimators
     _warn_unless_converged(config, boosted)
-    risks, paths = run.totals["risk"], read_paths(prepared.catalogue, prepared.table, run)
+    risks, paths = run.totals["risk"], read_paths(prepared.catalogue, table, run)
     risk, shift = risks[-1], stop.precision_shift if stop else 0.0
     if shift:
         paths[PHI] = paths[PHI].shifted(shift)
         links = run.links | {PHI: run.links[PHI] + shift}
         risk = problem.weights @ problem.target.likelihood.evaluate(links).loss
     if config.learners == "balanced":  # An error on the log scale grows exponentially.
-        paths |= {name: paths[name].clamped(prepared.table) for name in family.with_terms[1:]}
+        paths |= {name: paths[name].clamped(table) for name in family.with_terms[1:]}
     null = Run(replace(problem, additives={}, random=None, step="optimal"), run.sample).updates
-    random = (
-        IndependentEffects.read(prepared.random, run.effects, run.slot) if prepared.random else None
-    )
-    for label in random.absent if random and not data.table.quiet else ():
-        warnings.warn(
-            f"The standard deviation of {label} is estimated at zero: the groups differ no more "
-            "than chance explains. Check the grouping column, or remove the term.",
-            UserWarning,
-            stacklevel=4,
-        )
-    table, unit = prepared.table, prepared.weight_unit
     incomplete = dict.fromkeys(
         c for k in family.with_terms for c in prepared.catalogue.incomplete(k)
     )
@@ -60,7 +49,7 @@ def train(config: Config, prepared: Prepared) -> FittedModel:
         outcome=data.outcome,
         family=family,
         paths=tuple(paths.values()),
-        random=random,
+        random=_read_effects(prepared, run),
         null=null.free[0],
         null_risk=float(unit * null.totals["risk"][0]),
         risk=float(unit * risk),
@@ -73,6 +62,19 @@ def train(config: Config, prepared: Prepared) -> FittedModel:
         deselection=threshold,
         precision_shift=shift,
     )
+
+
+def _read_effects(prepared: Prepared, run: Run) -> IndependentEffects | None:
+    if prepared.random is None:
+        return None
+    random = IndependentEffects.read(prepared.random, run.effects, run.slot)
+    for label in random.absent:
+        prepared.table.warn_once(
+            label,
+            f"The standard deviation of {label} is estimated at zero: the groups differ no more "
+            "than chance explains. Check the grouping column, or remove the term.",
+        )
+    return random
 
 
 def _warn_unless_converged(config: Config, boosted: Boosted) -> None:
@@ -96,4 +98,4 @@ def _warn_unless_converged(config: Config, boosted: Boosted) -> None:
             "outcomes that were nudged off a bound."
         )
     for message in problems:
-        warnings.warn(message, ConvergenceWarning, stacklevel=4)
+        warnings.warn(message, ConvergenceWarning, stacklevel=5)
