@@ -49,7 +49,7 @@ save("paths", plotting.CoefficientPathDisplay.from_estimator(linear).figure_)
 
 visits = make_adas_cog(args.patients)
 formula = "score ~ years + male + re(patient) + re(patient, years)"
-mixed = BetaBoostRegressor(formula, bounds=(0, 70), resolution=1).fit(visits)
+mixed = BetaBoostRegressor(formula, bounds=(0, 70), resolution=1, boundary="inflated").fit(visits)
 check = plotting.PredictiveCheckDisplay.from_estimator(
     mixed, visits, time="years", cuts=[15, 30, 45]
 )

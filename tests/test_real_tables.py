@@ -5,6 +5,8 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from scipy.special import expit
+from sklearn.base import clone
+from sklearn.exceptions import ConvergenceWarning
 
 from betaboost import (
     BetaBoostLSS,
@@ -120,9 +122,11 @@ def test_a_sparser_model_keeps_its_calibration_scaled_by_the_training_share(rng,
     low, high = model.predict_distribution(X[600:]).interval(0.9)
     assert np.mean((low <= y[600:]) & (y[600:] <= high)) > 0.865
     # The same split, with other rows beside it that it neither trains on nor holds out.
-    split, options = [(np.arange(500), np.arange(500, 600))], {"deselection": 0.001}
-    most, few = (BetaBoostLSS(cv=split, **options).fit(X[:n], y[:n]) for n in (600, 1800))
-    assert shift_of(most) == pytest.approx(3 * shift_of(few), rel=0.05) and shift_of(most) < -0.1
+    # The cap makes both stop at the same iteration.
+    model.set_params(cv=[(np.arange(500), np.arange(500, 600))], max_estimators=150)
+    with pytest.warns(ConvergenceWarning):
+        most, few = (clone(model).fit(X[:n], y[:n]) for n in (600, 1800))
+    assert shift_of(most) == pytest.approx(3 * shift_of(few), rel=0.02) and shift_of(most) < -0.1
 
 
 @pytest.mark.parametrize("term", ["{}", "forced({})"])
