@@ -24,7 +24,7 @@ from betaboost.inference.bootstrap_result import BootstrapResult, Resample, draw
 from betaboost.inference.resampling import draw_seeds, rows_of_people, run_resamples, settled_data
 from betaboost.model.fitted import FittedModel
 from betaboost.model.scoring import Observed, maddala_r2, observe
-from betaboost.selection.folds import count_split, draws_folds, units_of
+from betaboost.selection.folds import count_split, draws_folds, given_splits
 
 
 class _Plan(NamedTuple):
@@ -86,17 +86,11 @@ def bootstrap_selection(
     features = X if steps is None else _transform(clone(steps).fit(X, values), X, config)
     data = read_data(config, features, y, weights, groups, named)
     if not draws_folds(config.cv):  # Resamples keep the splits of the whole table.
-        splits = (
-            config.cv.split(features, values, data.groups)
-            if hasattr(config.cv, "split")
-            else config.cv
-        )
-        config = replace(config, cv=list(splits))
+        config = replace(config, cv=list(given_splits(config.cv, features, values, data.groups)))
     whole = clone(final)._fit(config, data)
     if steps is None:
         X = settled_data(data.table, whole.model_.required)
-    people, weights = rows_of_people(weights, config.weight_kind)
-    units = units_of(None if data.groups is None else data.groups[people], len(people))
+    people, weights, units = rows_of_people(weights, config.weight_kind, data.groups)
     if not units.any():
         raise ValueError("Resampling needs at least two groups. Check groups, or leave it out.")
 

@@ -10,6 +10,7 @@ from sklearn.utils import check_random_state
 from tqdm.auto import tqdm
 
 from betaboost.data.table import Table
+from betaboost.selection.folds import units_of
 
 Result = TypeVar("Result")
 
@@ -21,13 +22,15 @@ def draw_seeds(random_state: Any, count: int) -> list[int]:
     return check_random_state(random_state).randint(2**31 - 1, size=count).tolist()
 
 
-def rows_of_people(weights: np.ndarray, weight_kind: str) -> tuple[np.ndarray, np.ndarray]:
-    """What is resampled, as rows with their weights: a table of counts is expanded."""
+def rows_of_people(
+    weights: np.ndarray, weight_kind: str, groups: np.ndarray | None
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each person's row, weight and resampling unit. A table of counts is expanded."""
     rows = np.arange(len(weights))
-    if weight_kind != "counts":
-        return rows, weights
-    rows = rows.repeat(weights.astype(np.int64))
-    return rows, np.ones(len(rows))
+    if weight_kind == "counts":
+        rows = rows.repeat(weights.astype(np.int64))
+        weights = np.ones(len(rows))
+    return rows, weights, units_of(None if groups is None else groups[rows], len(rows))
 
 
 def settled_data(table: Table, columns: Sequence[str]) -> pd.DataFrame | np.ndarray:

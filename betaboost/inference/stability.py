@@ -22,7 +22,6 @@ from betaboost.families.base import LABELS, Family
 from betaboost.formula.terms import BOOSTED, Forced
 from betaboost.inference.error_bounds import solve_error_bound
 from betaboost.inference.resampling import draw_seeds, rows_of_people, run_resamples, settled_data
-from betaboost.selection.folds import units_of
 from betaboost.terms.linear import missing_label
 
 _STRETCH = 20  # Iterations between looks at how many columns have entered.
@@ -126,8 +125,8 @@ class StabilitySelector(MetaEstimatorMixin, SelectorMixin, BaseEstimator):
         q, cutoff, pfer = solve_error_bound(
             self.q, self.cutoff, self.pfer, len(candidates), self.n_pairs, self.assumption
         )
-        table, (people, weights) = data.table, rows_of_people(data.weights, config.weight_kind)
-        units = units_of(None if data.groups is None else data.groups[people], len(people))
+        table = data.table
+        people, weights, units = rows_of_people(data.weights, config.weight_kind, data.groups)
         settled = settled_data(table, list(data.columns(family.with_terms)))
         plan = _Plan(replace(config, weight_kind="sampling"), family, data.reserved, counted, q)
         shared = (plan, settled, data.y, people, weights, units)

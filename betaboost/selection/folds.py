@@ -1,6 +1,6 @@
 """The `cv` argument as row counts: how often each row trains, and how often it is held out."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -28,7 +28,7 @@ def make_splits(
         drawn = _draw(cv, units.max() + 1, check_random_state(random_state))
         splits = [(training[units], held_out[units]) for training, held_out in drawn]
     else:
-        pairs = cv.split(X, y, groups) if hasattr(cv, "split") else cv
+        pairs = given_splits(cv, X, y, groups)
         splits = [(a[kept], b[kept]) for a, b in (count_split(pair, len(y)) for pair in pairs)]
     usable = [(a.astype(np.int32), b.astype(np.int32)) for a, b in splits if a.any() and b.any()]
     if not usable:
@@ -54,6 +54,11 @@ def split_people(cv: int | str, counts: np.ndarray, random_state: Any) -> list[S
 def draws_folds(cv: Any) -> bool:
     """Whether `cv` leaves it to us to make the splits."""
     return is_count(cv) or isinstance(cv, str)
+
+
+def given_splits(cv: Any, X: Any, y: np.ndarray, groups: np.ndarray | None) -> Iterable[Any]:
+    """The pairs of row positions from a splitter, or from a list of them."""
+    return cv.split(X, y, groups) if hasattr(cv, "split") else cv
 
 
 def _draw(cv: int | str, n_units: int, rng: np.random.RandomState) -> Iterator[Split]:
