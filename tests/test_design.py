@@ -111,5 +111,10 @@ def test_the_stopping_rule_reads_risk_curves():
     assert more_iterations(turned[:80], 40) == 60 + 40 + 15 - 79
     assert more_iterations(falling, 40) > 0 and best_iteration(falling, 40) == 200
     assert more_iterations(level, 40) == 0 and 20 < best_iteration(level, 40) < 200
-    assert more_on_a_plateau(0 * steps, falling, 40) > 0 == more_on_a_plateau(-falling, falling, 40)
-    assert more_on_a_plateau(0 * steps, level, 40) == 0
+    assert more_on_a_plateau(0 * steps, falling, 40, 1000) > 0
+    assert (
+        more_on_a_plateau(-falling, falling, 40, 1000)
+        == 0
+        < more_on_a_plateau(-falling, falling, 40, 5)
+    )
+    assert more_on_a_plateau(0 * steps, level, 40, 1000) == 0

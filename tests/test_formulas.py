@@ -45,8 +45,10 @@ def test_expansion(formula, expected, X, y):
 
 def test_smooth_effects_apply_to_unwritten_columns_with_enough_values(X, y):
     X = X[["age", "bmi", "sex"]].assign(few=np.arange(len(y)) % 9)
-    assert terms(None, X, y, effects="smooth") == "s(age) + s(bmi) + sex + few"
-    assert terms(". + bmi", X, y, effects="smooth") == "s(age) + bmi + sex + few"
+    assert terms(None, X, y, effects="smooth") == "s(age) + s(bmi) + sex + few + s(few)"
+    assert terms(". + bmi + few", X, y, effects="smooth") == "s(age) + bmi + sex + few"
+    assert terms("bmi + . - age", X, y, effects="smooth", learners="mboost") == "bmi + sex + few"
+    assert "s(few)" not in terms(None, X.assign(few=X.few % 3), y, effects="smooth")
 
 
 @pytest.mark.parametrize(

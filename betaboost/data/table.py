@@ -5,6 +5,7 @@ import unicodedata
 import warnings
 from collections import Counter
 from collections.abc import Sequence
+from itertools import compress
 from numbers import Number
 from typing import Any, NamedTuple
 
@@ -165,20 +166,31 @@ class Table:
         positions = list(map(self._positions.__getitem__, names))
         if not all(map(self._is_number.__getitem__, positions)):
             return np.array([self.numbers(name) for name in names])
-        run = range(positions[0], positions[-1] + 1)
-        contiguous = len(run) == len(positions) and positions == list(run)
-        which = slice(run.start, run.stop) if contiguous else positions
-        if isinstance(self.data, pd.DataFrame):
-            return self.data.iloc[:, which].to_numpy(float).T
-        return self.data[:, which].T.astype(float, copy=False)
+        return _matrix(self.data, positions)
 
     def numeric_at(self, row: int, value: float) -> list[str]:
         """The numeric columns that hold about this value in this row."""
-        cells = self.data[row] if isinstance(self.data, np.ndarray) else self.data.iloc[row].array
-        numeric = np.flatnonzero(self._is_number)
-        cells = np.asarray(cells[numeric])
-        cells = np.where(pd.isna(cells), np.nan, cells).astype(float)
-        return [self.names[j] for j in numeric[np.abs(cells - value) <= 1e-6 * abs(value)]]
+        names = list(compress(self.names, self._is_number))
+        one = (
+            self.data[row : row + 1]
+            if isinstance(self.data, np.ndarray)
+            else self.data.iloc[row : row + 1]
+        )
+        cells = (
+            _matrix(one, list(compress(range(len(self.names)), self._is_number)))[:, 0]
+            if names
+            else np.empty(0)
+        )
+        return list(compress(names, np.abs(cells - value) <= 1e-6 * abs(value)))
+
+    def preload(self, names: Sequence[str]) -> None:
+        """Read the numeric columns among these at once, which is far quicker than one by one."""
+        numeric = [
+            n for n in names if self._is_number[self._positions[n]] and n not in self._columns
+        ]
+        if numeric:
+            columns = zip(numeric, np.ascontiguousarray(self.matrix(numeric)), strict=True)
+            self._columns |= {name: x for name, x in columns if not np.isinf(x).any()}
 
     def categories(self, name: str) -> Categories:
         column = self._read(name)
@@ -203,6 +215,15 @@ class Table:
         if name not in self._columns:
             self._columns[name] = _read_column(name, self.series(name))
         return self._columns[name]
+
+
+def _matrix(data: pd.DataFrame | np.ndarray, positions: list[int]) -> np.ndarray:
+    run = range(positions[0], positions[-1] + 1)
+    contiguous = len(run) == len(positions) and positions == list(run)
+    which = slice(run.start, run.stop) if contiguous else positions
+    if isinstance(data, pd.DataFrame):
+        return data.iloc[:, which].to_numpy(float).T
+    return data[:, which].T.astype(float, copy=False)
 
 
 def _read_column(name: str, series: pd.Series) -> np.ndarray | Categories:

@@ -6,11 +6,11 @@ a whole part of one byte, which is enough to rule out nearly every column of a w
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from betaboost.compiling import entry_point
+from betaboost.compiling import entry_point, scalar
 from betaboost.engine.learners import Block, Dense, Learners, Levels, Lines, Pieces, varies
 
 LEVELS, PIECES, DENSE = range(3)
@@ -69,9 +69,9 @@ def build_design(learners: Sequence[Learners], n_rows: int) -> tuple[Design, np.
     return design, np.repeat(np.array([*lines, *blocks], dtype=np.intp), counts)
 
 
-def pool_size(kind: int, size: int) -> int:
+def pool_size(kind: Any, size: Any) -> Any:
     """Room for a block's smoother: shrinkage factors, means, and for a matrix its eigenvectors."""
-    return size * (2 if kind == LEVELS else 2 + size)
+    return size * (2 + size * (kind != LEVELS))
 
 
 def _pack_lines(entries: list[Lines], n_rows: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -154,3 +154,18 @@ def _sort_by_cell(cells: np.ndarray, starts: np.ndarray, order: np.ndarray) -> N
     for i in range(len(cells) - 1, -1, -1):
         starts[cells[i]] -= one
         order[starts[cells[i]]] = i
+
+
+@scalar
+def level_sums(order: np.ndarray, starts: np.ndarray, values: np.ndarray, sums: np.ndarray) -> None:
+    """Four plain sums at a time outrun a vectorised one, which would have to gather."""
+    one, two, three, four = np.uint64(1), np.uint64(2), np.uint64(3), np.uint64(4)
+    for level in range(len(sums)):
+        i, stop, a, b, c, d = starts[level], starts[level + 1], 0.0, 0.0, 0.0, 0.0
+        while i + three < stop:
+            a, b = a + values[order[i]], b + values[order[i + one]]
+            c, d = c + values[order[i + two]], d + values[order[i + three]]
+            i += four
+        for rest in range(i, stop):
+            a += values[order[rest]]
+        sums[level] = (a + b) + (c + d)

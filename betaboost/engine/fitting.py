@@ -5,9 +5,9 @@ A fit is a vector: its constant, then one coefficient per column. Scores carry t
 
 import numpy as np
 
-from betaboost.compiling import kernel, scalar
+from betaboost.compiling import kernel
 from betaboost.engine.algebra import add_scaled, dot, fill
-from betaboost.engine.design import DENSE, FRACTION_UNIT, LEVELS, Design
+from betaboost.engine.design import DENSE, FRACTION_UNIT, LEVELS, Design, level_sums
 from betaboost.engine.smoothers import Smoothers
 
 
@@ -42,7 +42,7 @@ def fit_learner(
         smoother, sums = smoothers.pool[block["pool"] :], scratch[:size]
         starts = design.starts[block["starts"] :]
         if block["kind"] == LEVELS:
-            _level_sums(design.orders[block["order"]], starts, score, sums)
+            level_sums(design.orders[block["order"]], starts, score, sums)
             gain = _smooth_levels(smoother, sums, fit)
         else:
             if block["kind"] == DENSE:
@@ -59,21 +59,6 @@ def fit_learner(
         fit[0] += score_sum / smoothers.total_weight
         gain += score_sum * score_sum / smoothers.total_weight
     return gain
-
-
-@scalar
-def _level_sums(order: np.ndarray, starts: np.ndarray, score: np.ndarray, sums: np.ndarray) -> None:
-    """Four plain sums at a time outrun a vectorised one, which would have to gather."""
-    one, two, three, four = np.uint64(1), np.uint64(2), np.uint64(3), np.uint64(4)
-    for level in range(len(sums)):
-        i, stop, a, b, c, d = starts[level], starts[level + 1], 0.0, 0.0, 0.0, 0.0
-        while i + three < stop:
-            a, b = a + score[order[i]], b + score[order[i + one]]
-            c, d = c + score[order[i + two]], d + score[order[i + three]]
-            i += four
-        for rest in range(i, stop):
-            a += score[order[rest]]
-        sums[level] = (a + b) + (c + d)
 
 
 @kernel

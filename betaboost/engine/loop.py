@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from betaboost.compiling import entry_point, stage
-from betaboost.engine.algebra import add_scaled, copy
-from betaboost.engine.control import ANY, START
+from betaboost.engine.algebra import add_scaled, copy, fill
+from betaboost.engine.control import ANY, LEAP, NO_LEARNER, START
 from betaboost.engine.design import Design
 from betaboost.engine.effects import Effects
 from betaboost.engine.proposals import Proposals, propose
@@ -18,7 +18,7 @@ from betaboost.engine.steps import OPTIMAL
 from betaboost.engine.threads import Threads, for_each
 
 MAX_FAILURES = 6  # After so many failed updates in a row, the loop idles.
-_MAX_ATTEMPTS = 6
+_MAX_ATTEMPTS, _MAX_CATCHING_UP = 6, 20
 _LAG = 0.05  # How far free parameters may trail behind their maximum between updates.
 
 
@@ -26,7 +26,7 @@ class Updates(NamedTuple):
     """One row per update."""
 
     predictors: np.ndarray  # Comes in as whose turn it is, and leaves as who moved.
-    learners: np.ndarray  # -1 where nothing was added.
+    learners: np.ndarray  # Comes in as the winner if that is known, and leaves as what was added.
     fits: np.ndarray
     free: np.ndarray
     totals: np.ndarray
@@ -47,7 +47,8 @@ def boost(
 ) -> None:
     control, records = controls[0], proposals.records
     for update in range(len(updates.predictors)):
-        turn, updates.learners[update] = updates.predictors[update], -1
+        turn, known = updates.predictors[update], updates.learners[update]
+        updates.learners[update], control["known"] = NO_LEARNER, known
         if control["n_failures"] < MAX_FAILURES:
             n_due = 0
             for k in range(len(records)):
@@ -67,7 +68,14 @@ def boost(
             _settle(objective, states, effects, threads, control, turn, proposals)
             if turn == ANY:
                 updates.predictors[update] = k
-            if length > 0:
+            if known == LEAP:
+                for travelled in proposals.travelled:
+                    fill(travelled, 0.0)
+            if length > 0 and proposals.travelled.size:
+                add_scaled(proposals.travelled[k], length, proposals.directions[k])
+            if length > 0 and records[k]["place"] == LEAP:
+                updates.learners[update], updates.fits[update, 0] = LEAP, length
+            elif length > 0:
                 place, fit = records[k]["first"] + records[k]["place"], searches.fits[k, 0, 0]
                 updates.learners[update] = searches.learners[place]
                 add_scaled(updates.fits[update], length, fit[: records[k]["size"]])
@@ -144,7 +152,9 @@ def _settle(
 ) -> None:
     """Newton steps on the free parameters alone: to convergence at the start, later if they lag."""
     k, share, direction, shifts = np.intp(0), 1.0, proposals.directions[0], proposals.shifts[0]
-    for _ in range(1000 if turn == START else 20):
+    if turn != START:
+        control["newton_steps"] = _MAX_CATCHING_UP
+    while control["newton_steps"]:
         totals = states.totals[control["slot"]]
         near = totals["longest_step"] < _LAG and turn != START
         if near and abs(totals["precision_step"]) < control["precision_tolerance"]:
@@ -153,5 +163,6 @@ def _settle(
             break
         if move(objective, states, effects, threads, control, k, direction, shifts, 0.0, share) > 0:
             control["slot"], share = 1 - control["slot"], min(2 * share, 1.0)
+            control["newton_steps"] -= 1
         else:
             share /= 4

@@ -46,6 +46,7 @@ class Problem:
     random: RandomStructure | None = None
     step: str = "optimal"
     cyclic: bool = False
+    leaps: bool = False
 
     @cached_property
     def predictors(self) -> list[Additive]:

@@ -5,8 +5,9 @@ from itertools import pairwise
 
 import numpy as np
 
-from betaboost.engine.control import ANY, START, TOTALS
+from betaboost.engine.control import ANY, LEAP, NO_LEARNER, START, TOTALS
 from betaboost.engine.effects import NO_EFFECTS
+from betaboost.engine.leaps import may_leap
 from betaboost.engine.loop import MAX_FAILURES, Updates, boost
 from betaboost.engine.problem import Candidates, Problem, Sample
 from betaboost.engine.search import new_searches
@@ -14,12 +15,14 @@ from betaboost.engine.start import new_control, new_objective, new_proposals, ne
 from betaboost.engine.threads import count_pool_threads, thread_pool
 
 _WORK_PER_CALL = 8e6  # Python notices Ctrl-C only between calls.
+_MOST_NEWTON_STEPS = 1000  # At the start.
 _WORK_FOR_THREADS = 5e4  # Below this, threads wait more than they work.
 
 
 def work_per_update(problem: Problem, candidates: Candidates) -> float:
-    """In rows: a hundred candidates cost about as much as one pass of the likelihood."""
-    return len(problem.weights) * (1 + sum(map(len, candidates)) / 100)
+    """In passes over a row, which cost about as much as a hundred candidates or forty products."""
+    n_forced = sum(len(predictor.forced) for predictor in problem.predictors)
+    return len(problem.weights) * (1 + sum(map(len, candidates)) / 100 + n_forced**2 / 80)
 
 
 class Run:
@@ -33,8 +36,13 @@ class Run:
         delay: int = 0,
         keep_fits: bool = True,
         n_jobs: int | None = None,
+        known: Updates | None = None,
     ) -> None:
-        """The precision is not boosted in the first `delay` iterations."""
+        """The precision is not boosted in the first `delay` iterations.
+
+        If a run has gone the same way before, its updates up to the `delay` are `known`, which
+        spares the search.
+        """
         self.problem, self.sample, self.delay, self.keep_fits = problem, sample, delay, keep_fits
         self.candidates = candidates = candidates or problem.candidates
         likelihood, self.effects = problem.target.likelihood, NO_EFFECTS
@@ -42,6 +50,7 @@ class Run:
             counts = (sample.training, sample.held_out)
             self.effects = problem.random.start(likelihood, problem.weights, *counts)
         self.work = work_per_update(problem, candidates)
+        self._per_call = int(np.clip(_WORK_PER_CALL / self.work, 1, 1000))
         self.n_threads = count_pool_threads(n_jobs) if self.work > _WORK_FOR_THREADS else 1
         self.states = new_states(problem, sample, self.effects)
         self.objective = new_objective(problem, sample, self.states)
@@ -49,13 +58,19 @@ class Run:
         self.proposals = new_proposals(problem, candidates, self.states)
         self.control = new_control(problem, sample)
         self.n_iterations = 0
+        self._known = known
         self._stretches: list[Updates] = []
         self._ends = [np.zeros(1, np.intp)]
 
         intercepts = self.objective.active[: len(candidates)]
         exist = intercepts.copy()
         intercepts &= [predictor.start is None for predictor in problem.predictors]
-        self._update(np.array([START]))
+        for _ in range(0, _MOST_NEWTON_STEPS, self._per_call):
+            self._stretches.clear()
+            self.control["newton_steps"] = self._per_call
+            self._update(np.array([START]), np.array([NO_LEARNER]))
+            if self.control["newton_steps"]:
+                break
         intercepts[:] = exist & [predictor.refits_intercept for predictor in problem.predictors]
 
     def advance(
@@ -64,8 +79,11 @@ class Run:
         """Run so many more iterations; under the cyclic method, so many for each predictor."""
         boosted = [parameter.has_terms for parameter in self.problem.target.likelihood.parameters]
         counts = np.multiply(n_iterations, boosted)
-        per_call = int(np.clip(_WORK_PER_CALL / self.work, 1, 1000))
-        breaks = {*range(0, counts.max(), per_call), self.delay - self.n_iterations, counts.max()}
+        breaks = {
+            *range(0, counts.max(), self._per_call),
+            self.delay - self.n_iterations,
+            counts.max(),
+        }
         for start, stop in pairwise(sorted(b for b in breaks if 0 <= b <= counts.max())):
             iterations = np.arange(start, stop)
             self.proposals.records["waits"][self.problem.precision] = self.n_iterations < self.delay
@@ -76,26 +94,34 @@ class Run:
                 ends = np.searchsorted(owners, np.arange(len(iterations)), "right")
             else:
                 turns, ends = np.full(len(iterations), ANY), np.arange(len(iterations)) + 1
+            learners = np.full(len(turns), NO_LEARNER)
+            if self.problem.leaps:
+                learners[may_leap(iterations - start + self.n_iterations)] = LEAP
+            if self._known and self.n_iterations < self.delay:
+                same = slice(self._ends[-1][-1] + 1, self._ends[-1][-1] + 1 + len(turns))
+                plain = (learners != LEAP) & (self._known.learners[same] >= 0)
+                turns[plain] = self._known.predictors[same][plain]
+                learners[plain] = self._known.learners[same][plain]
             self._ends.append(self._ends[-1][-1] + ends)
-            self._update(turns)
+            self._update(turns, learners)
             self.n_iterations += len(iterations)
             if progress:
                 progress(len(iterations))
         return self
 
-    def _update(self, turns: np.ndarray) -> None:
+    def _update(self, turns: np.ndarray, learners: np.ndarray) -> None:
         count = len(turns)
         updates = Updates(
             predictors=np.array(turns, np.int64),
-            learners=np.empty(count, np.int64),
+            learners=learners,
             fits=np.zeros((count, self.searches.fits.shape[-1])),
             free=np.empty((count, len(self.states.owners))),
             totals=np.empty(count, TOTALS),
         )
-        learners = (self.problem.design, self.sample.smoothers, self.searches)
+        offer = (self.problem.design, self.sample.smoothers, self.searches)
         model = (self.objective, self.states, self.effects)
         with thread_pool(self.n_threads) as threads:
-            boost(*learners, *model, threads, self.control, self.proposals, updates)
+            boost(*offer, *model, threads, self.control, self.proposals, updates)
         updates.predictors[updates.predictors == ANY] = 0  # Idle, after convergence.
         self._stretches.append(
             updates if self.keep_fits else updates._replace(fits=np.empty((count, 0)))

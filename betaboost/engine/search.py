@@ -83,9 +83,17 @@ def search_of(searches: Search, k: int, first: int, last: int) -> Search:
 
 @stage
 def find_best(
-    design: Design, smoothers: Smoothers, search: Search, score: np.ndarray, threads: Threads
+    design: Design,
+    smoothers: Smoothers,
+    search: Search,
+    score: np.ndarray,
+    threads: Threads,
+    known: int,
 ) -> int:
-    """The winner's place in `search.learners`, or -1 if none can improve the fit."""
+    """The winner's place in `search.learners`, or -1 if none can improve the fit.
+
+    If a learner is `known` to win, nothing else is tried.
+    """
     last_score, rounded, ceilings = search.last_score, search.rounded_score, search.ceilings
     unit = largest(score) / _SCORE_RANGE + 1e-300
     total = squares = moved = rounding = 0.0
@@ -105,12 +113,16 @@ def find_best(
         total, math.sqrt(squares), abs(total) / math.sqrt(smoothers.total_weight), unit, rounding
     )
     arguments = (design, smoothers, search, score, summary, favourite, threads.size)
-    for_each(threads, threads.size, _scan, arguments)
     winner, best = -1, 0.0
-    for thread in range(threads.size):
-        place, strength = search.leaders[thread]["place"], search.leaders[thread]["strength"]
-        if _beats(place, strength, winner, best):
-            winner, best = place, strength
+    if known >= 0:
+        for place, learner in enumerate(search.learners):
+            winner = place if learner == known else winner
+    else:
+        for_each(threads, threads.size, _scan, arguments)
+        for thread in range(threads.size):
+            place, strength = search.leaders[thread]["place"], search.leaders[thread]["strength"]
+            if _beats(place, strength, winner, best):
+                winner, best = place, strength
     search.leaders[0]["place"] = winner
     if winner >= 0:
         fit_learner(

@@ -16,7 +16,6 @@ _THIN_LEVERAGE = 0.3  # That of a forced level with three rows or fewer is highe
 def new_control(problem: Problem, sample: Sample) -> np.ndarray:
     mixed, control = problem.random is not None, np.zeros(1, CONTROL)
     control["rule"] = STEP_RULES.index(problem.step)
-    control["n_turns"] = sum(p.has_terms for p in problem.target.likelihood.parameters)
     control["corrects_gains"] = mixed or any(len(p.forced) for p in problem.predictors)
     # A fixed step is proportional to the precision, so R's path needs it the more exactly.
     tolerance = 1e-3 if problem.step == "optimal" else 1e-4
@@ -104,6 +103,7 @@ def new_proposals(problem: Problem, candidates: Candidates, states: States) -> P
     return Proposals(
         records,
         directions=np.zeros(states.predictors.shape[1:]),
+        travelled=np.zeros((len(records), len(problem.weights) * problem.leaps)),
         shifts=np.zeros((len(records), len(states.owners))),
         due=np.zeros(len(records), np.int64),
     )

@@ -88,10 +88,9 @@ class Config:
         return value[int(name == PHI)] if np.ndim(value) else value
 
     def rate(self, parameter: str) -> float:
-        """Longer steps than 0.1 are safe where held-out rows decide the stop and the terms."""
         rates = self.learning_rate
         if isinstance(rates, str):
-            rates = _GUARDED_RATES if self.safeguards and self.n_estimators == "cv" else 0.1
+            rates = _GUARDED_RATES if self.guarded else 0.1
         return float(self.for_parameter(rates, parameter))
 
     @property
@@ -116,6 +115,11 @@ class Config:
     def safeguards(self) -> bool:
         """Whether stopping goes beyond plain cross-validation."""
         return self.threshold != 0 and self.step == "optimal"
+
+    @property
+    def guarded(self) -> bool:
+        """Whether held-out rows decide the stop and the terms, which makes longer steps safe."""
+        return self.safeguards and self.n_estimators == "cv"
 
 
 def _is_pair(value: Any, is_valid: Callable[[Any], bool]) -> bool:

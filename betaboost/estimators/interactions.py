@@ -1,6 +1,7 @@
 """The pairs that `interactions` finds, as terms of the mean."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -15,7 +16,8 @@ from betaboost.selection.pairs import level_features, rank_features, strongest_p
 from betaboost.terms.catalogue import is_rich
 
 _MOST_LEVELS = 12
-_SURFACE_KNOTS, _CURVE_KNOTS = 2, 3  # A pair costs a pass over the rows for each of its columns.
+# Few knots, for a pair costs a pass over the rows for each of its columns.
+_SHAPE: dict[str, Any] = {"knots": 2, "degree": 1, "found": True}
 
 
 class Screen:
@@ -62,12 +64,10 @@ class Screen:
         rich = [v.clamped(table) for v in rich]
         if len(rich) == 2:
             label = f"s({a.label}, {b.label})"
-            return SplineTerm(label, tuple(rich), knots=_SURFACE_KNOTS, without_margins=True)
+            return SplineTerm(label, tuple(rich), **_SHAPE)
         if rich:
             x, by = rich[0], replace(b if rich[0].label == a.label else a, categorical=True)
-            return SplineTerm(
-                f"s({x.label}, by={by.label})", (x,), by, knots=_CURVE_KNOTS, without_margins=True
-            )
+            return SplineTerm(f"s({x.label}, by={by.label})", (x,), by, **_SHAPE)
         return Candidate(f"{a.label}:{b.label}", (a, b))
 
 

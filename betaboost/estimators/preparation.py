@@ -65,6 +65,8 @@ def prepare(config: Config, data: Data, family: Family | None = None) -> Prepare
         Independent(random.grouping(table), are_counts) if random else None,
         config.step,
         config.method == "cyclic",
+        # A leap could carry a monotone learner's slope past zero.
+        config.guarded and config.method != "cyclic" and not catalogue.design.lines["sign"].any(),
     )
     best = best_form(problem, targets)
     problem = replace(problem, target=targets[best])

@@ -18,7 +18,7 @@ class BetaBoostRegressor(BaseBetaBoost):
         terms, if the bound has enough rows. `"1"` is a constant mass.
     effects : {"linear", "smooth"}
         How numeric columns enter under `formula=None` or `.`. With `"smooth"`, those with at least
-        10 distinct values get a spline.
+        10 distinct values get a spline, and those with 4 to 9 get one beside their line.
     interactions : int
         The most pairs of the mean's candidate columns to find and offer as smooth terms. Try 10.
     bounds : pair of float

@@ -44,7 +44,7 @@ class Beta(Family):
         return Parameter(MU, takes_random_effects=True), Parameter(PHI, is_log_precision=True)
 
     def _values(self, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The outcomes as values of the beta variable, and which rows it accounts for."""
+        """The outcomes as values of the beta variable, and which rows it acinside for."""
         values = self.scale.squeeze(y)
         if self.scale.n_steps:
             quarter = 0.25 / self.scale.n_steps
@@ -130,11 +130,11 @@ class Beta(Family):
         if name != MU:
             return super().residuals(name, links, y)
         # Not the mean's score, which a term would bias even if it changed only the precision.
-        mean, variance, counts = self._moved_by_mu(links, y)
+        mean, variance, inside = self._moved_by_mu(links, y)
         below, above = (
             self._moved_by_mu({**links, MU: links[MU] + d}, y)[0] for d in (-0.01, 0.01)
         )
-        scale = counts / np.sqrt(variance.clip(1e-300))
+        scale = inside / np.sqrt(variance.clip(1e-300))
         return (y - mean) * scale, (above - below) / 0.02 * scale
 
     def _moved_by_mu(self, links: Links, y: np.ndarray) -> tuple[np.ndarray, ...]:

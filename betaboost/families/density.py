@@ -11,7 +11,7 @@ from betaboost.families.special import SHIFT, gamma_parts
 
 ETA, ZETA = 0, 1
 ETA_ETA, ETA_ZETA, ZETA_ZETA = range(3)  # Their rows of the information.
-_LOG_Y, _LOG_1MY, _COUNTS = range(3)
+_LOG_Y, _LOG_1MY, _INSIDE = range(3)
 
 # Beyond these, double precision cannot tell one likelihood from the next.
 MAX_ETA, MIN_ZETA, MAX_ZETA = 36.0, -20.0, 28.0
@@ -19,10 +19,10 @@ MAX_ETA, MIN_ZETA, MAX_ZETA = 36.0, -20.0, 28.0
 _CONSTANT = SHIFT - 0.5 * math.log(2 * math.pi)
 
 
-def density_pass(y: np.ndarray, counts: np.ndarray) -> Pass:
-    """Rows where `counts` is false get zeros."""
-    y = np.where(counts, y, 0.5)
-    return Pass(_evaluate, (ETA, ZETA), np.array([np.log(y), np.log1p(-y), counts]))
+def density_pass(y: np.ndarray, inside: np.ndarray) -> Pass:
+    """Rows that are not `inside` the beta part get zeros."""
+    y = np.where(inside, y, 0.5)
+    return Pass(_evaluate, (ETA, ZETA), np.array([np.log(y), np.log1p(-y), inside]))
 
 
 def _evaluate(rows: Rows, outcome: np.ndarray, _: np.ndarray, start: int, stop: int) -> None:
@@ -65,7 +65,7 @@ def _precision_parts(zeta: float) -> tuple[float, ...]:
 @scalar
 def _row(rows: Rows, outcome: np.ndarray, i: int, parts: tuple[float, ...]) -> None:
     phi, r, root, constant, digamma_phi, info_phi, highest_score = parts
-    log_y, log_1my, counts = outcome[_LOG_Y, i], outcome[_LOG_1MY, i], outcome[_COUNTS, i]
+    log_y, log_1my, inside = outcome[_LOG_Y, i], outcome[_LOG_1MY, i], outcome[_INSIDE, i]
     mu, rest = mean(rows.predictors[ETA, i])
     a, b = mu * phi, rest * phi
     _, product_a, stirling_a, digamma_a, trigamma_a = gamma_parts(a)
@@ -75,7 +75,7 @@ def _row(rows: Rows, outcome: np.ndarray, i: int, parts: tuple[float, ...]) -> N
     log_a, log_b = log((a + SHIFT) * r), log((b + SHIFT) * r)
     gap_a, gap_b = log_y - log_a, log_1my - log_b
     products = product_a * root * product_b
-    rows.loss[i] = -counts * (
+    rows.loss[i] = -inside * (
         (a * gap_a + b * gap_b)
         + (0.5 * log(products * products * (phi + SHIFT)) - (SHIFT - 0.5) * (log_a + log_b))
         + (constant - stirling_a - stirling_b - log_y - log_1my)
@@ -83,9 +83,9 @@ def _row(rows: Rows, outcome: np.ndarray, i: int, parts: tuple[float, ...]) -> N
 
     score_a = a * (gap_a + (digamma_phi - digamma_a))
     score_b = b * (gap_b + (digamma_phi - digamma_b))
-    rows.scores[ETA, i] = counts * (rest * score_a - mu * score_b)
-    rows.scores[ZETA, i] = counts * min(score_a + score_b, highest_score)
+    rows.scores[ETA, i] = inside * (rest * score_a - mu * score_b)
+    rows.scores[ZETA, i] = inside * min(score_a + score_b, highest_score)
     info_a, info_b = a * a * trigamma_a, b * b * trigamma_b
-    rows.information[ETA_ETA, i] = counts * (rest * (rest * info_a) + mu * (mu * info_b))
-    rows.information[ETA_ZETA, i] = counts * (rest * info_a - mu * info_b)
-    rows.information[ZETA_ZETA, i] = counts * (info_a + info_b - info_phi)
+    rows.information[ETA_ETA, i] = inside * (rest * (rest * info_a) + mu * (mu * info_b))
+    rows.information[ETA_ZETA, i] = inside * (rest * info_a - mu * info_b)
+    rows.information[ZETA_ZETA, i] = inside * (info_a + info_b - info_phi)

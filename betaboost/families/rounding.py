@@ -34,7 +34,7 @@ from betaboost.families.density import (
 # A cell: the logits of its ends and of its reference point, that point, the logarithm of du / dy
 # there, its half width, and then log(1 + eᵘ) at each node, less its value at the reference.
 _LOW, _HIGH, _REFERENCE, _POINT, _LOG_JACOBIAN, _HALF_WIDTH, _SOFTPLUS = range(7)
-_COUNTS = _SOFTPLUS + N_NODES
+_INSIDE = _SOFTPLUS + N_NODES
 _WIDEST = 1.0  # The half width beyond which the nodes never suffice. It stands for any wider.
 # The least share of the unrounded information that is kept, so that Newton steps stay finite.
 _FLOOR_ETA, _FLOOR_ZETA = 1e-4, 1e-2
@@ -53,13 +53,13 @@ def _cells(scale: Scale, has_mass: tuple[bool, bool], steps: np.ndarray) -> np.n
 
 
 def rounding_passes(
-    scale: Scale, has_mass: tuple[bool, bool], y: np.ndarray, counts: np.ndarray
+    scale: Scale, has_mass: tuple[bool, bool], y: np.ndarray, inside: np.ndarray
 ) -> list[Pass]:
     """The density at each cell's reference point, and then the change to the cell's probability."""
-    steps = np.where(counts, scale.steps(y)[0], 1.0)
+    steps = np.where(inside, scale.steps(y)[0], 1.0)
     distinct, which = np.unique(steps, return_inverse=True)
-    cells = np.vstack([_cells(scale, has_mass, distinct)[:, which], counts])
-    return [density_pass(cells[_POINT], counts), Pass(_evaluate, (ETA, ZETA), cells, n_scratch=6)]
+    cells = np.vstack([_cells(scale, has_mass, distinct)[:, which], inside])
+    return [density_pass(cells[_POINT], inside), Pass(_evaluate, (ETA, ZETA), cells, n_scratch=6)]
 
 
 def _evaluate(rows: Rows, cells: np.ndarray, _: np.ndarray, start: int, stop: int) -> None:
@@ -77,16 +77,16 @@ def _evaluate(rows: Rows, cells: np.ndarray, _: np.ndarray, start: int, stop: in
         if work[0, i] == math.inf:
             (mu, rest), phi = mean(rows.predictors[ETA, i]), precision(rows.predictors[ZETA, i])
             own = Moments(0.0, 0.0, 0.0, 0.0, 0.0, 0.0)
-            if cells[_COUNTS, i]:
+            if cells[_INSIDE, i]:
                 ends = (cells[_LOW, i], cells[_HIGH, i], cells[_REFERENCE, i])
                 own = integrate(mu * phi, rest * phi, *ends)
             _store(work, i, own, mu * phi * rest)
 
     for i in range(start, stop):
-        counts = cells[_COUNTS, i]
-        rows.loss[i] -= counts * (work[0, i] - cells[_LOG_JACOBIAN, i])
-        rows.scores[ETA, i] += counts * work[1, i]
-        rows.scores[ZETA, i] += counts * work[2, i]
+        inside = cells[_INSIDE, i]
+        rows.loss[i] -= inside * (work[0, i] - cells[_LOG_JACOBIAN, i])
+        rows.scores[ETA, i] += inside * work[1, i]
+        rows.scores[ZETA, i] += inside * work[2, i]
     information = rows.information
     for i in range(start, stop):  # Rounding hides the scores' variance within the cell.
         first, second = information[ETA_ETA, i], information[ZETA_ZETA, i]

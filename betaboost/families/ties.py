@@ -10,18 +10,18 @@ from betaboost.engine.likelihood import Pass, Rows
 from betaboost.families.density import ZETA, ZETA_ZETA
 
 
-def tie_passes(y: np.ndarray, counts: np.ndarray, people: np.ndarray) -> list[Pass]:
-    """No pass, unless some of the outcomes that count are tied."""
-    if np.diff(np.sort(y[counts])).all() and people[counts].max(initial=1) == 1:
+def tie_passes(y: np.ndarray, inside: np.ndarray, people: np.ndarray) -> list[Pass]:
+    """No pass, unless some of the outcomes `inside` the beta part are tied."""
+    if np.diff(np.sort(y[inside])).all() and people[inside].max(initial=1) == 1:
         return []
-    values, which = np.unique(y[counts], return_inverse=True)
-    repeats = np.bincount(which, people[counts])
+    values, which = np.unique(y[inside], return_inverse=True)
+    repeats = np.bincount(which, people[inside])
     # The step is at most the smallest gap. A heap among finer values is coarser than they are.
     gaps = np.diff(np.r_[0, values, 1])
     steps = np.where(repeats > 2 * np.median(repeats), np.median(gaps), gaps.min())
     highest = np.log1p(12 * values * (1 - values) / steps.clip(1e-100) ** 2)
     ceilings = np.full(len(y), np.inf)
-    ceilings[counts] = np.where(repeats > 1, highest, np.inf)[which]
+    ceilings[inside] = np.where(repeats > 1, highest, np.inf)[which]
     return [Pass(_penalise, (ZETA,), ceilings[None], penalises=True)]
 
 

@@ -76,8 +76,8 @@ class SplineTerm(Written):
     differences: int = 2
     cyclic: tuple[float, float] | None = None
     monotone: str | None = None
-    #: For a pair that was found, not written: it leaves out what either column does alone.
-    without_margins: bool = False
+    #: A pair that was not written: it is in ranks, and leaves out what either column does alone.
+    found: bool = False
 
     def unconstrained(self) -> "SplineTerm":
         label = re.sub(r""",\s*monotone\s*=\s*["']\w+["']""", "", self.label)

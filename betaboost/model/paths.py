@@ -3,6 +3,7 @@
 import numpy as np
 
 from betaboost.data.table import Table
+from betaboost.engine.leaps import credited_gains, spell_out
 from betaboost.engine.run import Run
 from betaboost.model.predictor import Predictor
 from betaboost.terms.basis import Basis, first_coefficients, first_terms
@@ -30,7 +31,7 @@ def _read_path(
     *firsts, n_terms = first_terms(bases)
     first_term = dict(zip(bases, firsts, strict=True))
     iteration_of = ends.searchsorted(np.arange(len(updates.learners)))
-    gains = -np.diff(updates.totals["risk"], prepend=updates.totals["risk"][0])
+    gains = credited_gains(updates, ends[-1])
     risk_reductions, update_counts = np.zeros(n_terms), np.zeros(n_terms, int)
     constants = np.diff(updates.free[:, k], prepend=0.0)
     entries = [(np.empty(0, int), np.empty(0, int), np.empty(0))]
@@ -43,16 +44,16 @@ def _read_path(
             (iteration_of[rows[which]], first_slot[basis] + slot + slots, changes[which, slots])
         )
 
-    mine = updates.predictors == k
-    for learner in np.unique(updates.learners[mine & (updates.learners >= 0)]).tolist():
-        rows = np.flatnonzero(mine & (updates.learners == learner))
-        constant, changes = _unscale(catalogue, learner, updates.fits[rows])
+    moves, learners, fits = spell_out(updates, k)
+    for learner in np.unique(learners).tolist():
+        rows = moves[learners == learner]
+        constant, changes = _unscale(catalogue, learner, fits[learners == learner])
         constants[rows] += constant
         basis, term = catalogue.term_of(learner)
         if basis is not None:
             record(basis, term, rows, changes)
             risk_reductions[first_term[basis] + term] += gains[rows].sum()
-            update_counts[first_term[basis] + term] += len(rows)
+            update_counts[first_term[basis] + term] += np.sum(updates.learners[rows] == learner)
 
     columns = np.flatnonzero(run.states.owners == k)[1:]
     for forced in products(bases, "forced"):
@@ -72,7 +73,7 @@ def _read_path(
         changes=changes[order],
         risk_reductions=risk_reductions.clip(min=0),
         update_counts=update_counts,
-        n_updates=int(mine.sum()),
+        n_updates=int(np.sum(updates.predictors == k)),
     )
 
 

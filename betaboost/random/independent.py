@@ -76,7 +76,8 @@ class IndependentEffects:
 
     def population_spread(self, table: Table) -> np.ndarray:
         """`spread` for new groups, and zero for known ones."""
-        return self.spread(table) * (self.terms.grouping(table).groups < 0)
+        groups, z = self.terms.grouping(table)
+        return np.sqrt(z**2 @ self.variances) * (groups < 0)
 
     @property
     def absent(self) -> list[str]:

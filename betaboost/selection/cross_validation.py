@@ -2,10 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from itertools import zip_longest
 
 import numpy as np
 from joblib import Parallel, delayed
 
+from betaboost.engine.control import NO_LEARNER
+from betaboost.engine.loop import Updates
 from betaboost.engine.problem import Candidates, Problem, Sample
 from betaboost.engine.run import Run, work_per_update
 from betaboost.selection import stopping
@@ -64,16 +67,23 @@ class CrossValidation:
         with Parallel(n_jobs if worth_threads else 1, require="sharedmem") as parallel:
             folds = parallel(delayed(Sample.of)(problem, *split) for split in splits)
 
-            def start(offers: Sequence[Candidates], delay: int) -> list[Run]:
-                pairs = zip(folds, offers, strict=True)
-                options = {"delay": delay, "keep_fits": False}
-                return parallel(delayed(Run)(problem, *pair, **options) for pair in pairs)
+            def start(
+                offers: Sequence[Candidates], delay: int, known: Sequence[Updates] = ()
+            ) -> list[Run]:
+                return parallel(
+                    delayed(Run)(problem, fold, offer, delay, keep_fits=False, known=way)
+                    for fold, offer, way in zip_longest(folds, offers, known)
+                )
 
-            delay = 0
             if self.safeguards and problem.boosts_precision:
                 # Boosted early, the precision takes the mean's misfit for noise, and for good.
-                delay = self._run_to_stop(start(offers, self.cap), 0.0, parallel).n_iterations
-            runs = start(offers, delay)
+                runs = start(offers, self.cap)
+                delay = self._run_to_stop(runs, 0.0, parallel).n_iterations
+                known = [run.updates for run in runs]
+                del runs
+                runs = start(offers, delay, known)
+            else:
+                runs = start(offers, delay := 0)
             full = self._run_to_stop(runs, 0.0, parallel)
             if not share:
                 return full, full
@@ -102,7 +112,7 @@ class CrossValidation:
     def _run_to_stop(self, runs: list[Run], threshold: float, parallel: Parallel) -> Stop:
         problem, weights = self.problem, self.problem.weights
         stretch = patience = stopping.patience_for(min(a.rate for a in problem.additives.values()))
-        level = stopping.level_for(weights.sum()) if self.safeguards else stopping.LEVEL
+        level = stopping.level_for(weights.sum()) if self.safeguards else stopping.SMALL_FALL
         in_training = np.array([[run.sample.smoothers.total_weight] for run in runs])
         held_out = np.array([[weights @ run.sample.held_out] for run in runs])
         while stretch := min(stretch, self.cap - runs[0].n_iterations):
@@ -116,12 +126,12 @@ class CrossValidation:
             stretch = stopping.more_iterations(risks.mean(axis=0), patience, level)
             if not stretch and self.safeguards:
                 curves = plain.mean(axis=0), np.mean(totals["risk"] / in_training, axis=0)
-                stretch = stopping.more_on_a_plateau(*curves, patience)
+                stretch = stopping.more_on_a_plateau(*curves, patience, weights.sum())
 
         best = stopping.best_iteration(risks.mean(axis=0), patience, level)
         trained = np.mean([np.minimum(r.sample.training, 1 - r.sample.held_out) for r in runs], 0)
         share = float(np.average(trained.clip(min=0), weights=weights))
         # A fold that stalled only beyond the stop has done no harm.
-        stalled = (r for r in runs if (r.updates.learners[r.ends[best] + 1 :] < 0).all())
+        stalled = (r for r in runs if (r.updates.learners[r.ends[best] + 1 :] == NO_LEARNER).all())
         shortfall = max((run.shortfall for run in stalled), default=0.0)
         return Stop(threshold, best, runs[0].delay, risks, shifts, share, shortfall)

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from betaboost.engine.leaps import credited_gains
 from betaboost.engine.problem import Candidates
 from betaboost.engine.run import Run
 
@@ -14,8 +15,8 @@ def deselect(run: Run, n_iterations: int, terms: np.ndarray, threshold: float) -
     `terms` numbers each learner's term. A term is judged for each predictor separately.
     """
     updates, last = run.updates, run.ends[n_iterations]
-    gains = np.maximum(-np.diff(updates.totals["risk"][: last + 1]), 0)
-    learners, predictors = updates.learners[1 : last + 1], updates.predictors[1 : last + 1]
+    gains = credited_gains(updates, last).clip(min=0)
+    learners, predictors = updates.learners[: last + 1], updates.predictors[: last + 1]
     kept = []
     for k, offered in enumerate(run.candidates):
         mine = (predictors == k) & (learners >= 0)

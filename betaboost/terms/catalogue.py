@@ -1,7 +1,8 @@
 """All parameters' terms, fitted to a table: their bases, and the design that the engine boosts."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain, groupby
 from typing import NamedTuple
 
@@ -29,7 +30,9 @@ from betaboost.terms.linear import Linear, fit_linear
 from betaboost.terms.product import Siblings, count_columns, fit_product
 from betaboost.terms.smooth import fit_smooth
 
-_SMOOTH_FROM = 10  # Distinct values that a column needs for `effects="smooth"` to give it a spline.
+# The distinct values from which `effects="smooth"` gives a column a spline in place of its line,
+# and beside it. Short rating scales and counts are seldom straight.
+_SMOOTH_FROM, _BENT_FROM = 10, 4
 
 
 class Origin(NamedTuple):
@@ -73,7 +76,7 @@ def build_catalogue(
     distinct = {key: sides[key] for key in keys.values()}
     siblings = {key: _siblings(side) for key, side in distinct.items()}
     if smooth:
-        distinct = {key: _with_splines(side, table) for key, side in distinct.items()}
+        distinct = {key: _with_splines(side, table, balanced) for key, side in distinct.items()}
     any_spline = any(isinstance(term, SplineTerm) for side in distinct.values() for term in side)
     builder = _Builder(table, weights, Style(balanced, any_spline and not balanced))
     fitted = {key: builder.bases(side, siblings[key]) for key, side in distinct.items()}
@@ -115,22 +118,24 @@ def count_forced(terms: list[Term], table: Table) -> int:
     return sum(count_columns(term, siblings, table) for term in forced)
 
 
-def is_rich(x: np.ndarray) -> bool:
+def is_rich(x: np.ndarray, least: int = _SMOOTH_FROM) -> bool:
     """Whether it has enough distinct values for a spline."""
     x = x[~np.isnan(x)]
-    return len(set(x[:50].tolist())) >= _SMOOTH_FROM or len(np.unique(x)) >= _SMOOTH_FROM
+    return len(set(x[:50].tolist())) >= least or len(np.unique(x)) >= least
 
 
-def _with_splines(terms: list[Term], table: Table) -> list[Term]:
-    def gets_spline(name: str) -> bool:
-        return table.is_numeric(name) and is_rich(table.numbers(name))
+def _with_splines(terms: list[Term], table: Table, balanced: bool) -> list[Term]:
+    def has_values(least: int, name: str) -> bool:
+        return table.is_numeric(name) and is_rich(table.numbers(name), least)
 
-    def split(names: Iterable[str]) -> Iterator[Term]:
-        for rich, run in groupby(names, gets_spline):
-            if rich:
-                yield from (SplineTerm(f"s({name})", (Variable(name, name),)) for name in run)
-            else:
-                yield Columns(tuple(run))
+    def split(names: Sequence[str]) -> Iterator[Term]:
+        table.preload(names)
+        for rich, run in groupby(names, partial(has_values, _SMOOTH_FROM)):
+            curved = own = tuple(run)
+            if not rich:
+                yield Columns(own)
+                curved = tuple(name for name in own if balanced and has_values(_BENT_FROM, name))
+            yield from (SplineTerm(f"s({name})", (Variable(name, name),)) for name in curved)
 
     return [p for t in terms for p in (split(t.columns) if isinstance(t, Columns) else [t])]
 

@@ -45,7 +45,7 @@ def place_knots(
 
     # Of distinct values, so that neither weights nor a heap at zero move them.
     ordered = np.sort((x - low) / span)
-    distinct = ordered[np.diff(ordered, prepend=-1.0) > 0]
+    distinct = ordered[np.append(True, ordered[1:] > ordered[:-1])]
     tails = _find_tails(distinct)
     compressed = tails.compress(distinct) if tails else distinct
     first, width = compressed[0], compressed[-1] - compressed[0]
@@ -58,6 +58,17 @@ def place_knots(
     knots[1:-1] = tails.expand(first + width * knots[1:-1])
     spline = replace(spline, knots=tuple(knots.tolist()))
     return spline, (tails.compress(spline.line + 0.5) - first) / width - 0.5
+
+
+def knots_at_ranks(x: np.ndarray, n_knots: int, degree: int) -> tuple[Spline, np.ndarray]:
+    """A spline with as many rows between any two knots, and a trend that follows the ranks."""
+    values, counts = np.unique(x[~np.isnan(x)], return_counts=True)
+    ranks, span = counts.cumsum() - counts / 2, values[-1] - values[0]
+    knots = np.interp(
+        np.linspace(ranks[0], ranks[-1], n_knots + 2), ranks, (values - values[0]) / span
+    )
+    spline = Spline(float(values[0]), float(span), tuple(knots.tolist()), degree, False)
+    return spline, np.linspace(-0.5, 0.5, spline.size)
 
 
 def _find_tails(distinct: np.ndarray) -> _Tails | None:

@@ -13,7 +13,7 @@ from betaboost.engine.learners import Dense, Learners, Lines, Pieces, varies
 from betaboost.formula.limits import check_block_size
 from betaboost.formula.terms import SplineTerm
 from betaboost.terms.basis import Basis, Style, average_row, fill_missing, row_products
-from betaboost.terms.knots import place_knots
+from betaboost.terms.knots import knots_at_ranks, place_knots
 from betaboost.terms.penalties import ridge_directions
 from betaboost.terms.spline import Spline
 
@@ -97,7 +97,10 @@ def fit_smooth(
     n_knots = term.knots or (_MONOTONE_KNOTS if term.monotone else n_knots)
     check_block_size(term.label, n_curves * (n_knots + degree + 1) ** len(variables))
     values = [variable.numbers(table) for variable in variables]
-    placed = [place_knots(x, n_knots, degree, term.cyclic, style.balanced) for x in values]
+    if term.found:  # In the corners of a product, far-out values would lever twice.
+        placed = [knots_at_ranks(x, n_knots, degree) for x in values]
+    else:
+        placed = [place_knots(x, n_knots, degree, term.cyclic, style.balanced) for x in values]
     splines, trends = zip(*placed, strict=True)
     smooth = Smooth(term.label, variables, splines, by, np.empty(0))
 
@@ -119,7 +122,7 @@ def fit_smooth(
         sign = {"increasing": 1, "decreasing": -1, None: 0}[term.monotone]
         for curve in np.eye(n_curves):
             transform = np.kron(curve, directions)
-            if term.without_margins:
+            if term.found:
                 transform = _without_margins(transform, columns, splines[-1].size, weights)
             own = transform @ columns
             varying = varies(own.min(axis=1), own.max(axis=1))

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import accumulate
 
 import numpy as np
 from scipy.interpolate import BSpline, PPoly
@@ -81,12 +82,14 @@ def _line(knots: tuple[float, ...], degree: int) -> np.ndarray:
 
 
 def _pad(knots: tuple[float, ...], degree: int) -> np.ndarray:
-    def beyond(last: float, before: float) -> np.ndarray:
+    def beyond(last: float, before: float) -> list[float]:
         # Intervals that widen go on widening, so a compressed tail is continued nearly level.
-        return last * np.cumsum(min(max(last / before, 1.0), 4.0) ** np.arange(1, degree + 1))
+        growth = min(max(last / before, 1.0), 4.0)
+        return list(accumulate(last * growth ** (j + 1) for j in range(degree)))
 
-    gaps = np.diff(knots)
-    return np.concatenate([-beyond(*gaps[:2])[::-1], knots, 1 + beyond(*gaps[::-1][:2])])
+    below = beyond(knots[1] - knots[0], knots[2] - knots[1])
+    above = beyond(knots[-1] - knots[-2], knots[-2] - knots[-3])
+    return np.array([*(-d for d in below[::-1]), *knots, *(1 + d for d in above)])
 
 
 @lru_cache(maxsize=256)
