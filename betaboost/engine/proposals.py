@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from betaboost.compiling import kernel
-from betaboost.engine.algebra import copy, dot, largest
+from betaboost.engine.algebra import add_scaled, copy, dot, largest
 from betaboost.engine.control import LEAP
 from betaboost.engine.design import Design
 from betaboost.engine.effects import Effects
@@ -83,3 +83,8 @@ def propose(
         length = min(length, -search.summed_slopes[proposal["place"]] / fit[1])
     gain = length * (slope - length * curvature / 2)
     proposal["length"], proposal["gain"] = length, gain
+    coupled = states.precision >= 0 and states.pairs[k, states.precision] >= 0
+    if coupled and length > 0 and not effects.kernels.project:
+        # The log-likelihood is nearly proportional to the precision, so a gain raises its score.
+        # Foreseeing that spares a constant precision a pass of its own.
+        add_scaled(shifts, gain / length, states.covariance[slot, states.precision])
