@@ -7,7 +7,17 @@ import subprocess
 import sys
 
 # Each runs in a process of its own, for some pin themselves to one core.
-NAMES = ("skill", "accuracy", "speed", "interfaces", "scaling", "mixed", "calibration", "study")
+NAMES = (
+    "skill",
+    "accuracy",
+    "speed",
+    "interfaces",
+    "scaling",
+    "mixed",
+    "calibration",
+    "effects",
+    "study",
+)
 for name in NAMES:
     print(f"\n## {name}\n", flush=True)
     arguments = sys.argv[1:] if name == "skill" else []

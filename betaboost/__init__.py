@@ -3,6 +3,7 @@
 from betaboost.estimators.lss import BetaBoostLSS
 from betaboost.estimators.regressor import BetaBoostRegressor
 from betaboost.families.distribution import PredictiveDistribution
+from betaboost.inference.average_effects import average_effects
 from betaboost.inference.bootstrap import bootstrap_selection
 from betaboost.inference.bootstrap_result import BootstrapResult
 from betaboost.inference.permutation import PermutationResult, permutation_test
@@ -18,6 +19,7 @@ __all__ = [
     "PermutationResult",
     "PredictiveDistribution",
     "StabilitySelector",
+    "average_effects",
     "bootstrap_selection",
     "crps_score",
     "log_likelihood_score",

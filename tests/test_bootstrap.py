@@ -182,7 +182,9 @@ def test_a_forced_interval_is_free_of_its_confounders_shrinkage(parameter, n_noi
     target = unshrunk.fit(X, y).coefficients(parameter)["dose"]
     result = study(BetaBoostLSS("forced(dose) + .", "forced(dose) + .", n_estimators=5), X, y, 19)
     estimate, lower, upper = result.coefficient_intervals(parameter, 0.8).loc["dose"]
-    assert lower < target < upper < estimate
+    assert lower < target < upper < result.estimator.coefficients(parameter)["dose"]
+    assert lower < estimate < upper
+    assert estimate == result.estimator.coefficient_table(parameter).estimate["dose"]
 
 
 def test_a_level_that_was_not_drawn_has_no_say_in_its_interval():

@@ -11,6 +11,7 @@ from scipy import stats
 from scipy.special import expit, logit, logsumexp
 
 from betaboost import BetaBoostLSS, BetaBoostRegressor, log_likelihood_score
+from betaboost.correction.step import Linearised
 
 REFERENCE = Path(__file__).parent / "reference"
 FORMULA = "y ~ years + male + re(patient) + re(patient, years)"
@@ -182,7 +183,9 @@ def test_what_the_effects_leave_unexplained_is_a_solve_with_the_covariance(model
     z = root[:, None] * np.c_[np.ones(60), visits.years] * list(model.random_effect_sd_.values())
     covariance = np.eye(60) + z @ z.T * np.equal.outer(*[visits.patient.to_numpy()] * 2)
     expected = np.linalg.solve(covariance, columns.T).T
-    assert_allclose(fitted.random.unexplained(table, root, columns), expected, atol=1e-10)
+    at = Linearised(root[None], root[None, None] ** 2, fitted.random.loadings(table))
+    assert_allclose([at.weigh(c[None] / root)[0] / root for c in columns], expected, atol=1e-10)
+    assert_allclose(at.gram([columns / root]), expected @ columns.T)
 
 
 def test_a_forced_fit_is_glmmtmbs_maximum():

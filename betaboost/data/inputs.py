@@ -90,15 +90,15 @@ def check_counts(weights: np.ndarray) -> None:
         )
 
 
-def read_groups(groups: Any, table: Table) -> np.ndarray:
+def read_groups(groups: Any, table: Table, title: str = "groups") -> np.ndarray:
     """Codes from 0 on, in the order of the sorted groups."""
     if isinstance(groups, str):
         table.require(groups)
         groups = table.series(groups)
-    codes, _ = pd.factorize(_vector(groups, "groups", table.n_rows), sort=True)
+    codes, _ = pd.factorize(_vector(groups, title, table.n_rows), sort=True)
     if (codes < 0).any():
         raise ValueError(
-            f"groups is missing in {(codes < 0).sum()} rows. Fill in their groups, or give each "
+            f"{title} is missing in {(codes < 0).sum()} rows. Fill in their {title}, or give each "
             "an identifier of its own."
         )
     return codes

@@ -1,5 +1,6 @@
 """One view of arrays, pandas frames and polars frames: columns by name, rows by position."""
 
+import copy
 import difflib
 import unicodedata
 import warnings
@@ -136,6 +137,16 @@ class Table:
         taken = Table(self.data.take(rows, axis=0), self.names)
         taken.quiet = self.quiet
         return taken
+
+    def assigned(self, name: str, values: Any) -> "Table":
+        """The same with other values in one column. The rest is neither copied nor read again."""
+        frame = pd.DataFrame(self.data, copy=False).copy(deep=False)
+        frame.isetitem(self._positions[name], values)
+        other = copy.copy(self)
+        other.data, other.quiet, other._is_number = frame, True, self._is_number.copy()
+        other._is_number[self._positions[name]] = values.dtype.kind in "fiu"
+        other._columns = {own: column for own, column in self._columns.items() if own != name}
+        return other
 
     def series(self, name: str) -> pd.Series:
         position = self._positions[name]

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from betaboost.data.curves import natural_columns
 from betaboost.data.table import Categories, Table, categorise
 from betaboost.data.text import check_is_factor, check_spelling, labelled_numbers
 
@@ -45,6 +46,13 @@ _OPERATIONS: dict[str, Any] = FUNCTIONS | {
 }
 
 
+_MISSING = "missing"
+
+
+def missing_label(name: str) -> str:
+    return f"{name} is missing"
+
+
 @dataclass(frozen=True)
 class Variable:
     label: str = field(compare=False)
@@ -57,13 +65,22 @@ class Variable:
     reference: str | None = None
     #: Set by `clamped`: the range that its numbers are kept within.
     limits: tuple[float, float] | None = None
+    #: For a forced curve: its degrees of freedom, and once it is fitted, its knots.
+    df: int | None = None
+    knots: tuple[float, ...] | None = None
+
+    @classmethod
+    def of_gaps(cls, *names: str) -> "Variable":
+        """1 where any of these columns is empty, and 0 elsewhere."""
+        return cls(missing_label(" or ".join(names)), (_MISSING, *names))
 
     @property
     def columns(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys(_columns(self.tree)))
 
     def is_factor(self, table: Table) -> bool:
-        return self.categorical or (isinstance(self.tree, str) and not table.is_numeric(self.tree))
+        is_text = isinstance(self.tree, str) and not table.is_numeric(self.tree)
+        return self.categorical or (is_text and not self.df)
 
     def numbers(self, table: Table) -> np.ndarray:
         values = self._values(table)
@@ -79,9 +96,11 @@ class Variable:
     def _values(self, table: Table) -> np.ndarray:
         if isinstance(self.tree, str):
             return table.numbers(self.tree)
+        missing = np.any([table.is_missing(name) for name in self.columns], axis=0)
+        if isinstance(self.tree, tuple) and self.tree[0] == _MISSING:
+            return missing.astype(float)
         with np.errstate(all="ignore"):
             values = np.asarray(_evaluate(self.tree, table))
-        missing = np.any([table.is_missing(name) for name in self.columns], axis=0)
         undefined = ~np.isfinite(values) & ~missing
         if undefined.any():
             raise ValueError(
@@ -141,7 +160,9 @@ class Variable:
         return recoding[column.codes], [label for label in labels if label not in known]
 
     def indicators(self, table: Table) -> np.ndarray:
-        """A row per level, or a numeric variable's own values; NaN where it is missing."""
+        """A row per level or knot, or a numeric variable's own values; NaN where it is missing."""
+        if self.knots is not None:
+            return natural_columns(self.numbers(table), self.knots)
         if self.levels is None:
             return self.numbers(table)[None]
         codes = self.codes(table)

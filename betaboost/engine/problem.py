@@ -19,7 +19,8 @@ class Additive:
     """What one predictor is the sum of. By default, an intercept alone."""
 
     candidates: np.ndarray = field(default_factory=lambda: np.empty(0, np.int64))
-    forced: Sequence[np.ndarray] = ()  # Columns within ±1.
+    forced: Sequence[np.ndarray] | np.ndarray = ()  # Columns within ±1.
+    forced_sds: Sequence[float] = ()  # Of normal priors on their coefficients, if they have any.
     offset: np.ndarray | float = 0.0
     rate: float = 0.1
     start: float | None = None  # Of the intercept; `None` is estimated.

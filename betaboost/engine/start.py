@@ -67,6 +67,8 @@ def new_objective(problem: Problem, sample: Sample, states: States) -> Objective
         columns = states.columns[1 + own - count]
         centred = columns - (columns @ weights / weights.sum())[:, None]
         block = (centred * weights) @ centred.T / (weights.sum() * VAGUE_SD**2)
+        if len(sds := problem.predictors[k].forced_sds):
+            block += np.diag(np.power(sds, -2.0))
         if k == states.precision:
             block += _thin_rows_prior(columns[:, target.informs_precision & (weights > 0)])
         precision[np.ix_(own, own)] = block

@@ -103,6 +103,16 @@ class BaseBetaBoost(RegressorMixin, BaseEstimator):
         """
         return self.model_.predictor(parameter).coefficients().rename(parameter)
 
+    def coefficient_table(self, parameter: str = "mu", *, confidence: float = 0.95) -> pd.DataFrame:
+        """The `estimate`, `std_error`, `lower`, `upper` and `p_value` of each forced coefficient.
+
+        They are on the link scale, and include the intercept if nothing is boosted. Standard errors
+        are the model's own, and robust under `groups` or sampling weights. The estimates are
+        corrected for the shrinkage of other terms, and rest on the rows that have every forced or
+        selected column (`attrs["n_rows"]`), so they can differ from `coefficients`.
+        """
+        return self.model_.estimates(parameter).frame(confidence)
+
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Maddala's pseudo-R², against the intercept-only model of the training data."""
         return maddala_r2(self.model_, observe(self.model_, X, y, sample_weight))
@@ -169,6 +179,22 @@ class BaseBetaBoost(RegressorMixin, BaseEstimator):
     def train_risk_(self) -> np.ndarray:
         """The negative log-likelihood of the training data after 0, 1, 2, ... iterations."""
         return self.model_.train_risk
+
+    @property
+    def log_likelihood_(self) -> float:
+        """Of the training rows, on the unit scale, with any random effects integrated out."""
+        return -self.model_.risk
+
+    @property
+    def aic_(self) -> float:
+        """Akaike's criterion, if nothing was boosted, at the weights' effective sample size."""
+        model = self.model_
+        if model.n_parameters is None:
+            raise AttributeError(
+                "aic_ exists only if every term is forced, for boosted terms have no clear number "
+                "of parameters. Compare held-out scores instead, or refit a model saved by 0.1.0."
+            )
+        return 2 * (model.risk * model.sample_size / model.total_weight + model.n_parameters)
 
     @property
     def cv_risk_(self) -> np.ndarray | None:

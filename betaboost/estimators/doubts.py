@@ -13,7 +13,7 @@ from betaboost.families.base import MU, Family
 from betaboost.terms.catalogue import Catalogue
 from betaboost.terms.keys import key_name
 from betaboost.terms.linear import Linear
-from betaboost.terms.product import Product, products
+from betaboost.terms.product import Product, Refitted, products
 
 _GAP = 5.0  # A far value lies this many times the range of all others beyond them.
 _RARE = 0.1  # It has at most this share of the rows.
@@ -29,10 +29,8 @@ def find_doubts(
         yield from _nudged_outcomes(y, family, title)
     for term in products(catalogue.bases[MU], "forced"):
         yield from _levels_on_a_bound(term, table, y)
-    sides = {id(catalogue.bases[name]): catalogue.bases[name] for name in family.with_terms}
-    aliased = [
-        name for bases in sides.values() for name in _aliased(products(bases, "forced"), table)
-    ]
+    sides = {id(own): own for own in map(catalogue.refitted.get, family.with_terms) if own}
+    aliased = [name for forced in sides.values() for name in _aliased(forced)]
     if aliased:
         yield (
             f"The forced column {_list(list(dict.fromkeys(aliased)))} is constant, or earlier ones "
@@ -71,17 +69,21 @@ def _lopsided_lines(catalogue: Catalogue, table: Table) -> Iterator[tuple[list[s
     """Numeric columns that may have a far value. The design's ranges rule out most for free."""
     for basis, _, first in catalogue.origins:
         if isinstance(basis, Linear) and basis.means is not None:
-            lines = catalogue.design.lines[first : first + basis.size]
-            offsets = np.abs(basis.means - lines["centre"]) * lines["scale"] / LINE_RANGE
+            packed = catalogue.design.lines[first : first + basis.size]
+            offsets = np.abs(basis.means - packed["centre"]) * packed["scale"] / LINE_RANGE
             lopsided = np.flatnonzero(offsets > 0.45)
             for start in range(0, len(lopsided), size := max(1, 2**20 // table.n_rows)):
                 part = basis.subset(lopsided[start : start + size])
                 yield list(part.names), table.matrix(part.names)
     bases = dict.fromkeys(basis for side in catalogue.bases.values() for basis in side)
-    for term in products(bases, "forced"):
-        (variable, _), *others = term.parts[-1]
-        if not others and variable.levels is None and term.standardised(table)[1].all():
-            yield [variable.label], variable.indicators(table)
+    alone = (t.parts[-1][0][0] for t in products(bases, "forced") if len(t.parts[-1]) == 1)
+    lines = [
+        v
+        for v in alone
+        if v.levels is None and not v.df and not table.is_missing(v.columns[0]).all()
+    ]
+    if lines:
+        yield [v.label for v in lines], np.array([v.numbers(table) for v in lines])
 
 
 def _nudged_outcomes(y: np.ndarray, family: Family, title: str) -> Iterator[str]:
@@ -106,7 +108,7 @@ def _levels_on_a_bound(term: Product, table: Table, y: np.ndarray) -> Iterator[s
     cells = []
     for variable, _ in term.parts[-1]:
         values = variable.indicators(table)
-        if variable.levels is None and len(np.unique(values[~np.isnan(values)])) > 2:
+        if variable.df or variable.levels is None and len(np.unique(values[~np.isnan(values)])) > 2:
             return
         own = variable.categories(table)
         cells.append(pd.Categorical.from_codes(own.codes, own.labels))
@@ -124,13 +126,12 @@ def _invert(matrix: np.ndarray, scratch: np.ndarray) -> None:
     invert(matrix, scratch)  # As the Newton step does, so that both drop the same columns.
 
 
-def _aliased(forced: list[Product], table: Table) -> list[str]:
+def _aliased(forced: Refitted) -> list[str]:
     """The columns that a constant and those before them determine."""
-    if not forced:
+    if not (keys := forced.keys):
         return []
-    columns = np.vstack([term.standardised(table)[0] for term in forced])
-    columns -= columns.mean(axis=1, keepdims=True)
+    columns = forced.columns[: len(keys)]
+    columns = columns - columns.mean(axis=1, keepdims=True)
     gram = columns @ columns.T
     _invert(gram, np.empty(len(gram)))
-    keys = [key for term in forced for key in term.keys]
     return [key_name(key) for key, own in zip(keys, gram.diagonal(), strict=True) if not own]

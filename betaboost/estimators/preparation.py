@@ -15,12 +15,13 @@ from betaboost.estimators.doubts import find_doubts
 from betaboost.estimators.reading import Data
 from betaboost.families.base import BOUNDS, MU, PHI, Evidence, Family
 from betaboost.families.registry import FAMILIES
-from betaboost.formula.limits import check_forced_size
 from betaboost.random.grouping import RandomTerms, fit_random
 from betaboost.random.independent import Independent
 from betaboost.selection.forms import best_form
 from betaboost.terms.catalogue import Catalogue, build_catalogue, count_forced
 from betaboost.terms.product import products
+
+_GAP_SD = 1.0  # A prior for the coefficients of incomplete rows, of which there may be very few.
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,7 @@ class Prepared:
     kept: np.ndarray  # Rows of positive weight. The others have no say, not even in the knots.
     table: Table  # Of those rows, as is the next.
     y: np.ndarray  # On the unit scale.
+    people: np.ndarray  # How many each row stands for.
     weight_unit: float  # The user's weight for each of the problem's.
     family: Family
     catalogue: Catalogue
@@ -73,7 +75,7 @@ def prepare(config: Config, data: Data, family: Family | None = None) -> Prepare
     if family is None:
         for message in find_doubts(catalogue, table, y, forms[best], data.title):
             warnings.warn(message, UserWarning, stacklevel=4)
-    return Prepared(data, kept, table, y, unit, forms[best], catalogue, random, problem)
+    return Prepared(data, kept, table, y, people, unit, forms[best], catalogue, random, problem)
 
 
 def _forms(
@@ -98,9 +100,7 @@ def _forms(
 def _additive(
     config: Config, name: str, catalogue: Catalogue, table: Table, mixed: bool
 ) -> Additive:
-    candidates, terms = catalogue.candidates[name], products(catalogue.bases[name], "forced")
-    check_forced_size(sum(term.size for term in terms))
-    forced = [column for term in terms for column in term.standardised(table)[0]]
+    candidates, (terms, forced, _, _) = catalogue.candidates[name], catalogue.refitted[name]
     offsets = (
         term.columns(table)[0] - term.average for term in products(catalogue.bases[name], "offset")
     )
@@ -109,10 +109,11 @@ def _additive(
         PHI: None if config.start_phi is None else np.log(config.start_phi),
     }
     # mboost boosts an intercept, unless nothing else is boosted or something else is refitted.
-    boosts_intercept = config.learners == "mboost" and len(candidates) and not forced
+    boosts_intercept = config.learners == "mboost" and len(candidates) and not len(forced)
     return Additive(
         candidates,
         forced,
+        [_GAP_SD if term.role == "gaps" else np.inf for term in terms for _ in range(term.size)],
         sum(offsets),
         rate=config.rate(name),
         start=starts.get(name),

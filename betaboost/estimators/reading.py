@@ -41,6 +41,7 @@ class Data:
     outcome: Variable | None
     weights: np.ndarray
     groups: np.ndarray | None  # As given, or else those of the random effects.
+    has_own_groups: bool
     terms: dict[str, list[Term]]
     reserved: set[str]  # Columns that `.` leaves out: the weights, the groups and the outcome.
 
@@ -105,7 +106,9 @@ def read_data(
     weights = read_weights(sample_weight, table)
     if config.weight_kind == "counts":
         check_counts(weights)
-    return Data(table, values, title, outcome, weights, codes, terms, reserved | copies)
+    return Data(
+        table, values, title, outcome, weights, codes, groups is not None, terms, reserved | copies
+    )
 
 
 def _inherited(mean: list[Term]) -> list[Term]:

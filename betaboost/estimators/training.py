@@ -3,12 +3,14 @@
 import warnings
 from dataclasses import replace
 
+import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from tqdm.auto import tqdm
 
 from betaboost.engine.run import Run
 from betaboost.estimators.boosting import Boosted, boost_to_stop
 from betaboost.estimators.config import Config
+from betaboost.estimators.forced import estimate_forced
 from betaboost.estimators.preparation import Prepared
 from betaboost.families.base import PHI
 from betaboost.formula.terms import BOOSTED, Forced
@@ -19,13 +21,13 @@ from betaboost.random.independent import IndependentEffects
 _SHORTFALL = 0.01  # In log-likelihood: what a fit may leave ungained without a warning.
 
 
-def train(config: Config, prepared: Prepared) -> FittedModel:
+def train(config: Config, prepared: Prepared, with_table: bool = True) -> FittedModel:
     with tqdm(desc=config.estimator_name, unit=" iterations", disable=config.verbose <= 0) as bar:
         boosted = prepared, run, threshold, stop = boost_to_stop(config, prepared, bar.update)
     problem, data, family = prepared.problem, prepared.data, prepared.family
     table, unit, asked = prepared.table, prepared.weight_unit, config.n_estimators
     _warn_unless_converged(config, boosted)
-    risks, paths = run.totals["risk"], read_paths(prepared.catalogue, table, run)
+    risks, paths = run.totals["risk"], read_paths(prepared.catalogue, run)
     risk, shift = risks[-1], stop.precision_shift if stop else 0.0
     if shift:
         paths[PHI] = paths[PHI].shifted(shift)
@@ -39,7 +41,10 @@ def train(config: Config, prepared: Prepared) -> FittedModel:
     )
     used = data.columns(family.with_terms)
     selectable = data.columns(family.with_terms, *BOOSTED, Forced)
-    return FittedModel(
+    random = _read_effects(prepared, run)
+    n_free = np.count_nonzero(run.states.covariance[run.slot].diagonal())
+    n_free += random.variances.size if random else 0
+    model = FittedModel(
         estimator_name=config.estimator_name,
         columns=data.table.names,
         has_names=data.table.has_names,
@@ -49,7 +54,7 @@ def train(config: Config, prepared: Prepared) -> FittedModel:
         outcome=data.outcome,
         family=family,
         paths=tuple(paths.values()),
-        random=_read_effects(prepared, run),
+        random=random,
         null=null.free[0],
         null_risk=float(unit * null.totals["risk"][0]),
         risk=float(unit * risk),
@@ -61,7 +66,10 @@ def train(config: Config, prepared: Prepared) -> FittedModel:
         fold_risks=stop.fold_risks if stop else None,
         deselection=threshold,
         precision_shift=shift,
+        forced=None,
+        n_parameters=None if any(map(len, problem.candidates)) else int(n_free),
     )
+    return replace(model, forced=estimate_forced(prepared, run, model)) if with_table else model
 
 
 def _read_effects(prepared: Prepared, run: Run) -> IndependentEffects | None:

@@ -2,7 +2,13 @@
 
 from typing import Any
 
+from betaboost.arguments import Rule, check
 from betaboost.estimators.base import BaseBetaBoost
+
+
+def check_is_ours(estimator: Any) -> None:
+    ours = "a BetaBoostRegressor or BetaBoostLSS; apply a pipeline's other steps first"
+    check("estimator", estimator, Rule(lambda v: isinstance(v, BaseBetaBoost), ours))
 
 
 def unwrap(model: Any, X: Any = None) -> tuple[BaseBetaBoost, Any]:

@@ -55,6 +55,16 @@ class PredictiveDistribution:
         below = self._average(lambda links: self._family.cdf(links, edge))
         return np.where(unit < 0, 0.0, np.where(unit >= 1, 1.0, below))
 
+    def below(self, y: ArrayLike) -> np.ndarray:
+        """The probability of an outcome of less than `y`: `cdf` without `y` itself."""
+        unit, scale = self._unit(y), self._scale
+        if scale.n_steps:
+            edge = scale.upper_edge(-scale.steps_up_to(-unit) - 1, self._family.has_mass)
+        else:
+            edge = scale.squeeze(unit)
+        below = self._average(lambda links: self._family.cdf(links, edge))
+        return np.where(unit <= 0, 0.0, np.where(unit > 1, 1.0, below))
+
     def ppf(self, q: ArrayLike) -> np.ndarray:
         """The quantile function. On a discrete scale its values are scores."""
         q = np.asarray(q, float)
@@ -109,12 +119,7 @@ class PredictiveDistribution:
 
     def quantile_residuals(self, y: ArrayLike, random_state: Any = 0) -> np.ndarray:
         """Randomised quantile residuals: standard normal if the model is right."""
-        unit, up_to = self._unit(y), self.cdf(y)
-        if self._scale.n_steps:
-            below = up_to - self.pmf(y)
-        else:
-            squeezed = self._scale.squeeze(unit)
-            below = self._average(lambda links: self._family.cdf(links, squeezed)) * (unit > 0)
+        below, up_to = self.below(y), self.cdf(y)
         level = np.random.default_rng(random_state).random(up_to.shape) * (up_to - below) + below
         return special.ndtri(level.clip(1e-15, 1 - 1e-15))
 

@@ -13,6 +13,7 @@ from betaboost.formula.calls import read_call
 from betaboost.formula.limits import (
     MAX_FORMULA_LENGTH,
     MAX_INTERACTION_ORDER,
+    MAX_KNOTS,
     MAX_NESTING,
     MAX_TERMS,
 )
@@ -27,9 +28,10 @@ from betaboost.formula.terms import (
     Written,
 )
 
-_Set = dict[
-    Any, Columns | Written
-]  # Terms by what identifies them, in order. A run of columns has only one.
+_FORCED_DF = 4
+
+# Terms by what identifies them, in order. A run of columns has only one.
+_Set = dict[Any, Columns | Written]
 _Columns = Mapping[str, bool]  # Whether `.` stands for each.
 
 
@@ -52,7 +54,11 @@ class Formula(NamedTuple):
                 table.require(name)
         # `.` leaves out a column that is written in another form, and forcing ends candidacy.
         covered = {name for term in written for name in _covered(term)}
-        forced = {frozenset(term.variables) for term in written if isinstance(term, Forced)}
+        forced = {
+            frozenset(replace(v, df=None) for v in term.variables)
+            for term in written
+            if isinstance(term, Forced)
+        }
         kept = list[Term]()
         for kind, run in groupby(terms, type):
             if kind is Columns:
@@ -212,12 +218,21 @@ def _read_token(token: Any, columns: _Columns, depth: int) -> list[Written]:
     if inner.outcome:
         raise _unreadable(text, "Only terms can be forced.")
     terms = [_written(term) for term in _expand(inner.right, columns, depth + 1).values()]
-    if not all(isinstance(term, Candidate) for term in terms):
-        raise ValueError(
-            f"Cannot use {text}: only linear terms, factors and their interactions can be forced. "
-            "For a forced curve, write forced(x + I(x**2))."
-        )
-    return [Forced(f"forced({term.label})", term.variables) for term in terms]
+    return [_force(term) for term in terms]
+
+
+def _force(term: Written) -> Forced:
+    if isinstance(term, Candidate):
+        return Forced(f"forced({term.label})", term.variables)
+    if isinstance(term, SplineTerm):
+        x, df = term.variables[0], term.df or _FORCED_DF
+        if term == SplineTerm(term.label, (x,), term.by, term.df) and df in range(1, MAX_KNOTS):
+            curve = replace(x, label=f"s({x.label})", df=int(df))
+            return Forced(f"forced({term.label})", (curve, term.by) if term.by else (curve,))
+    raise ValueError(
+        f"Cannot force {term.label}. Lines, factors, their interactions and s(x) can be forced; "
+        f"that curve takes by= and a whole df= below {MAX_KNOTS}, and no other option."
+    )
 
 
 def _cross(left: _Set, right: _Set) -> _Set:

@@ -19,7 +19,6 @@ from betaboost.estimators.training import train
 from betaboost.estimators.wrappers import unwrap
 from betaboost.families.base import Family
 from betaboost.formula.parsing import parse
-from betaboost.inference.adjustment import forced_corrections
 from betaboost.inference.bootstrap_result import BootstrapResult, Resample, draw_counts, levels_of
 from betaboost.inference.resampling import draw_seeds, rows_of_people, run_resamples, settled_data
 from betaboost.model.fitted import FittedModel
@@ -106,7 +105,7 @@ def bootstrap_selection(
     shared, title = (plan, X, y, people, weights, units), "Bootstrap" if verbose > 0 else None
     outcomes = run_resamples(_resample, seeds, shared, n_jobs, title)
 
-    result = BootstrapResult(whole, data.table, people, units, seeds, outcomes)
+    result = BootstrapResult(whole, data.table, data.weights, people, units, seeds, outcomes)
     if result.failures:
         first = next(iter(result.failures.values()))
         message = (
@@ -147,8 +146,6 @@ def _resample(
         in_bag = (training, y.take(people[drawn]), weights[drawn] * multiples)
         data = read_data(config, *in_bag, units[drawn], plan.reserved, quiet=True)
         model = train(config, prepare(config, data, plan.family))
-        observed = _observe_quietly(model, *in_bag)
-        corrections = {name: forced_corrections(model, name, observed) for name in model.predictors}
         r2 = np.nan
         if len(left_out):
             out_of_bag = (
@@ -161,9 +158,7 @@ def _resample(
         return f"{type(error).__name__}: {error}"
     levels = levels_of(model.predictors.values())
     return Resample(
-        predictors={name: own.without_path() for name, own in model.predictors.items()},
-        corrections=corrections,
-        n_estimators=int(np.max(model.n_estimators)),
+        model=model.slimmed(),
         oob_r2=r2,
         lost_levels={
             label: set(known) - set(levels[label])

@@ -9,20 +9,20 @@ import pandas as pd
 
 from betaboost.arguments import LEVEL, check
 from betaboost.data.table import Table
+from betaboost.data.variables import missing_label
 from betaboost.estimators.base import BaseBetaBoost
-from betaboost.inference.effects import EffectGrid, factors_of
+from betaboost.inference.grid import EffectGrid
+from betaboost.inference.naming import factors_of
+from betaboost.model.fitted import FittedModel
 from betaboost.model.predictor import Predictor
 from betaboost.report import Report, make_report
 from betaboost.terms.keys import key_name
-from betaboost.terms.linear import missing_label
 
 _MOST_COLUMNS_SHOWN = 60
 
 
 class Resample(NamedTuple):
-    predictors: dict[str, Predictor]  # By parameter, as are the next.
-    corrections: dict[str, pd.Series]  # Of the forced coefficients.
-    n_estimators: int
+    model: FittedModel
     oob_r2: float
     lost_levels: dict[str, set[str]]  # By factor: those that were not drawn.
 
@@ -64,22 +64,25 @@ class BootstrapResult:
         self,
         estimator: BaseBetaBoost,
         table: Table,
+        weights: np.ndarray,
         people: np.ndarray,
         units: np.ndarray,
         seeds: list[int],
         outcomes: list[Resample | str],
     ) -> None:
         self.estimator, self.table, self._units, self._seeds = estimator, table, units, seeds
-        self._people = people
+        self.weights, self._people = weights, people
         self.failures = {i: error for i, error in enumerate(outcomes) if isinstance(error, str)}
         self._resamples = [outcome for outcome in outcomes if isinstance(outcome, Resample)]
         index = pd.RangeIndex(len(outcomes), name="resample").drop(list(self.failures))
         self.oob_r2 = pd.Series([r.oob_r2 for r in self._resamples], index, float, "oob_r2")
-        stops = [r.n_estimators for r in self._resamples]
+        stops = [int(np.max(r.model.n_estimators)) for r in self._resamples]
         self.n_estimators = pd.Series(stops, index, int, "n_estimators")
 
         model = estimator.model_
-        own = {name: [r.predictors[name] for r in self._resamples] for name in model.predictors}
+        own = {
+            name: [r.model.predictors[name] for r in self._resamples] for name in model.predictors
+        }
         sizes = {name: [len(p.selected_columns) for p in fits] for name, fits in own.items()}
         self.model_sizes = pd.DataFrame(sizes, index)
         counts = {
@@ -97,19 +100,22 @@ class BootstrapResult:
         counts = draw_counts(self._seeds[resample], self._units)
         return np.bincount(self._people, counts, self.table.n_rows).astype(int)
 
-    def effect_band(self, term: str, parameter: str = "mu", level: float = 0.95) -> pd.DataFrame:
+    def effect_band(
+        self, term: str, parameter: str = "mu", level: float = 0.95, *, scale: str = "link"
+    ) -> pd.DataFrame:
         """A term's effect on the link scale, centred on the data, with a pointwise band.
 
         `term` is a column, or a term as the formula writes it. The frame is indexed by values of
         the term's columns. It has the `estimate` from all rows and the resamples' percentiles
         `lower` and `upper`, widened on one side by the gap from their median to the estimate. A
-        resample that did not select the term counts as zero.
+        resample that did not select the term counts as zero. With `scale="response"`, the effect is
+        the average prediction if every row had those values, through all parameters.
         """
         model = self.estimator.model_
-        predictor, grid = model.predictor(parameter), EffectGrid(model, term, self.table)
-        curves = np.array([grid.effect(r.predictors[parameter]) for r in self._resamples])
+        grid = EffectGrid(model, term, self.table, self.weights, scale)
+        estimate = grid.effect(model, parameter)
+        curves = np.array([grid.effect(r.model, parameter) for r in self._resamples])
         lower, upper = _percentiles(curves, level)
-        estimate = grid.effect(predictor)
         # A resample has fewer distinct rows, stops sooner, and is shrunk more than the estimate.
         gap = estimate - np.median(curves, axis=0)
         band = {
@@ -125,28 +131,35 @@ class BootstrapResult:
         """Each coefficient's `estimate` from all rows, and the percentiles `lower` and `upper`.
 
         The index is the parameter and the coefficient, or with `parameter` the coefficient alone.
-        Only those of `forced()` terms are confidence intervals. They also undo the bias that the
-        shrinkage of correlated terms passes on, so they need not be centred on `estimate`.
+        Only those of `forced()` terms are confidence intervals. Their estimate, here and in each
+        resample, is the corrected one of `coefficient_table`.
         """
         if parameter is None:
             frames = {
                 name: self.coefficient_intervals(name, level) for name in self.selection_rates
             }
             return pd.concat(frames, names=["parameter", "coefficient"])
-        estimate = self.estimator.coefficients(parameter)
-        draws = [
-            r.predictors[parameter].coefficients().add(r.corrections[parameter], fill_value=0.0)
-            for r in self._resamples
-        ]
-        moved = estimate.index.intersection(list({name for draw in draws for name in draw.index}))
-        values = np.array([draw.reindex(moved, fill_value=0.0) for draw in draws])
-        predictor = self.estimator.model_.predictors[parameter]
-        for row, resample in zip(values, self._resamples, strict=True):
+        estimate, draws = (
+            _estimates(self.estimator.model_, parameter),
+            self.coefficient_draws(parameter),
+        )
+        ends, moved = np.zeros((2, len(estimate))), (draws != 0).any().to_numpy()
+        ends[:, moved] = _percentiles(draws.to_numpy()[:, moved], level)
+        return pd.DataFrame({"estimate": estimate, "lower": ends[0], "upper": ends[1]})
+
+    def coefficient_draws(self, parameter: str = "mu") -> pd.DataFrame:
+        """Resamples by coefficients, as `coefficient_intervals` uses them.
+
+        An unselected term is 0, and a level that a resample did not draw is NaN.
+        """
+        predictor = self.estimator.model_.predictor(parameter)
+        names = predictor.coefficients().index
+        draws = np.zeros((len(self._resamples), len(names)))
+        for row, resample in zip(draws, self._resamples, strict=True):
+            row[:] = _estimates(resample.model, parameter).reindex(names, fill_value=0.0)
             if resample.lost_levels:
-                row[moved.isin(_undefined(predictor, resample.lost_levels))] = np.nan
-        ends = pd.DataFrame(_percentiles(values, level).T, moved, ["lower", "upper"])
-        ends = ends.reindex(estimate.index, fill_value=0.0)
-        return pd.concat([estimate.rename("estimate"), ends], axis=1)
+                row[names.isin(_undefined(predictor, resample.lost_levels))] = np.nan
+        return pd.DataFrame(draws, self.oob_r2.index, names)
 
     def summary(self) -> Report:
         """The study's figures and the most often selected columns."""
@@ -168,6 +181,12 @@ class BootstrapResult:
         shown = rates.map("{:.1%}".format).rename_axis("column").reset_index()
         heading = f"Selection rates: {len(rates)} of {len(order):,} columns"
         return make_report("Bootstrap selection", facts, {heading: shown})
+
+
+def _estimates(model: FittedModel, parameter: str) -> pd.Series:
+    coefficients, forced = model.predictor(parameter).coefficients(), model.estimates(parameter)
+    corrected = dict(zip(forced.names, forced.values.tolist(), strict=True))
+    return pd.Series(coefficients.to_dict() | corrected)
 
 
 def _percentiles(draws: np.ndarray, level: float) -> np.ndarray:

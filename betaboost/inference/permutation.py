@@ -7,25 +7,36 @@ left of the term, not the term itself, keeps its tie to confounders out of the n
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.utils import check_random_state
 
-from betaboost.arguments import Rule, check, count_from
+from betaboost.arguments import check, count_from
+from betaboost.correction.confounders import (
+    RIDGE,
+    TOO_MANY_GAPS,
+    find_confounders,
+    informative_rows,
+    standardise,
+)
+from betaboost.correction.step import Correction, Linearised
 from betaboost.data.table import Table
+from betaboost.data.variables import missing_label
 from betaboost.estimators.base import BaseBetaBoost
 from betaboost.estimators.config import Config
 from betaboost.estimators.preparation import prepare
 from betaboost.estimators.reading import read_data
 from betaboost.estimators.training import train
+from betaboost.estimators.wrappers import check_is_ours
+from betaboost.families.base import MU
 from betaboost.formula.terms import Candidate, Forced, Gaps, SplineTerm, Term, without_columns
-from betaboost.inference.adjustment import clear, standardise
-from betaboost.inference.effects import same_label, term_columns
+from betaboost.inference.naming import same_label, term_columns
+from betaboost.model.fitted import FittedModel
 from betaboost.model.scoring import Observed
 from betaboost.selection.folds import units_of
 from betaboost.terms.basis import Basis
-from betaboost.terms.linear import missing_label
+from betaboost.terms.product import products
 
 _TESTED_BENDS = 3
 
@@ -42,11 +53,20 @@ class PermutationResult:
         The share of permutations, the observed one included, with at least that statistic.
     null_distribution : array
         The statistic of each permutation.
+    n_rows : int
+        The rows that informed the test: those that have every forced or selected column.
     """
 
     statistic: float
     pvalue: float
     null_distribution: np.ndarray
+    n_rows: int
+
+
+class _Cleared(NamedTuple):
+    columns: np.ndarray  # Zero where the other terms determine a column.
+    residuals: np.ndarray  # Their product with a column is its score.
+    rank: float  # Of the other terms.
 
 
 def permutation_test(
@@ -81,8 +101,7 @@ def permutation_test(
     random_state : int, RandomState or None
         Seeds the permutations.
     """
-    ours = "a BetaBoostRegressor or BetaBoostLSS; apply a pipeline's other steps first"
-    check("estimator", estimator, Rule(lambda v: isinstance(v, BaseBetaBoost), ours))
+    check_is_ours(estimator)
     check("n_permutations", n_permutations, count_from(1))
     config, rng = Config.of(estimator), check_random_state(random_state)
     data = read_data(config, X, y, None, groups)
@@ -109,29 +128,66 @@ def permutation_test(
         terms = [t for t in terms if not (isinstance(t, kinds) and is_tested(t.label, t.columns))]
         return [*terms, Gaps(tuple(gaps))]
 
+    if any(b.sources(0) == columns for k in sides for b in products(bases[k], "offset")):
+        raise ValueError(
+            f"{term!r} is an offset, whose effect is fixed. Test it as a term instead."
+        )
     null = prepare(config, replace(data, terms={k: others(k) for k in data.terms}), family)
-    model = train(config, null)
+    model = train(config, null, with_table=False)
     tested = {k: _tested_columns(bases[k], data.table, is_tested) for k in sides}
-    rows = Observed(data.table, whole.y, data.weights)
-    parts = [clear(tested[k], model, k, rows) for k in sides if len(tested[k])]
+    rows = informative_rows(model.predictors.values(), data.table, columns if of_gaps else ())
+    if (n_rows := int(rows.sum())) < 3:
+        raise ValueError(TOO_MANY_GAPS)
+    observed_rows = Observed(
+        data.table if rows.all() else data.table.take(np.flatnonzero(rows)),
+        whole.y[rows],
+        data.weights[rows],
+    )
+    parts = [
+        _clear(standardise(tested[k][:, rows]), model, k, observed_rows)
+        for k in sides
+        if len(tested[k])
+    ]
     if not any(part.columns.any() for part in parts):
         raise ValueError(f"{term!r} is constant, or the other terms determine it. Remove those.")
     residuals = np.vstack([part.columns for part in parts])
     scores = np.vstack([np.broadcast_to(part.residuals, part.columns.shape) for part in parts])
 
     if data.groups is None:
-        orders = (rng.permutation(len(data.y)) for _ in range(n_permutations))
+        orders = (rng.permutation(n_rows) for _ in range(n_permutations))
         observed = _statistic(residuals * scores)
         draws = np.array([_statistic(residuals[:, order] * scores) for order in orders])
     else:
-        units = units_of(data.groups, len(data.y))
+        units = units_of(data.groups[rows], n_rows)
         sums = np.array([np.bincount(units, products) for products in residuals * scores])
         signs = (rng.choice([-1.0, 1.0], sums.shape[1]) for _ in range(n_permutations))
         observed, draws = _statistic(sums), np.array([_statistic(sums * s) for s in signs])
     # Both residuals lie in the same smaller space, which a permuted one leaves.
-    observed *= 1 - max(part.rank for part in parts) / len(data.y)
+    observed *= 1 - max(part.rank for part in parts) / n_rows
     pvalue = (1 + np.sum(draws >= observed)) / (1 + n_permutations)
-    return PermutationResult(observed, float(pvalue), draws)
+    return PermutationResult(observed, float(pvalue), draws, n_rows)
+
+
+def _clear(columns: np.ndarray, model: FittedModel, parameter: str, observed: Observed) -> _Cleared:
+    table, unit, _ = observed
+    residuals, root = model.family.residuals(parameter, model.links(table), unit)
+    random = model.random if parameter == MU else None
+    at = Linearised(
+        (root * residuals)[None], root[None, None] ** 2, random and random.loadings(table)
+    )
+    if random:  # From residuals given the effects, to the scores with those integrated out.
+        working = np.divide(residuals, root, out=np.zeros(len(root)), where=root > 0)
+        at = replace(at, scores=at.weigh((working + random.effects(table).sum(axis=0))[None]))
+    rows = np.ones(len(root), bool)
+    others = find_confounders(
+        [model.predictors[parameter]], table, rows, columns, len(root)
+    ).columns
+    others = np.vstack([rows, others])
+    correction = Correction(at, [others], RIDGE * np.mean(root**2) * np.eye(len(others)))
+    left = root * np.vstack([correction.cleared(column[None]) for column in columns])
+    left[np.linalg.norm(left, axis=1) <= 1e-4 * np.linalg.norm(root)] = 0
+    residuals = np.divide(correction.scores[0], root, out=np.zeros(len(root)), where=root > 0)
+    return _Cleared(left, residuals, correction.rank)
 
 
 def _statistic(products: np.ndarray) -> float:
@@ -148,5 +204,5 @@ def _tested_columns(
             [is_tested(label, basis.features(j)) for j, label in enumerate(basis.labels)]
         )
         if mine.any():
-            columns.append(basis.pruned(mine)[0].leading_columns(table, _TESTED_BENDS))
-    return standardise(np.vstack(columns))[0]
+            columns.append(basis.pruned(mine)[0].leading_columns(table, _TESTED_BENDS)[0])
+    return np.vstack(columns)

@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from betaboost.arguments import Rule, check, count_from, one_of
 from betaboost.data.table import Table, is_frame
+from betaboost.data.variables import missing_label
 from betaboost.engine.problem import Sample
 from betaboost.engine.run import Run
 from betaboost.estimators.base import BaseBetaBoost
@@ -22,7 +23,6 @@ from betaboost.families.base import LABELS, Family
 from betaboost.formula.terms import BOOSTED, Forced
 from betaboost.inference.error_bounds import solve_error_bound
 from betaboost.inference.resampling import draw_seeds, rows_of_people, run_resamples, settled_data
-from betaboost.terms.linear import missing_label
 
 _STRETCH = 20  # Iterations between looks at how many columns have entered.
 
@@ -121,7 +121,12 @@ class StabilitySelector(MetaEstimatorMixin, SelectorMixin, BaseEstimator):
             missing_label(c): c for k in family.with_terms for c in whole.catalogue.incomplete(k)
         }
         candidates = data.columns(counted, *BOOSTED) - forced
-        candidates |= {missing_label(c) for k in counted for c in whole.catalogue.incomplete(k)}
+        candidates |= {
+            missing_label(c)
+            for k in counted
+            for c in whole.catalogue.incomplete(k)
+            if c not in forced
+        }
         q, cutoff, pfer = solve_error_bound(
             self.q, self.cutoff, self.pfer, len(candidates), self.n_pairs, self.assumption
         )

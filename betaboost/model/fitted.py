@@ -14,6 +14,7 @@ from betaboost.data.variables import Variable
 from betaboost.families.base import Family, Links
 from betaboost.families.distribution import PredictiveDistribution
 from betaboost.families.quadrature import quadrature
+from betaboost.model.estimates import Estimates
 from betaboost.model.predictor import Predictor
 from betaboost.random.independent import IndependentEffects
 
@@ -41,6 +42,8 @@ class FittedModel:
     fold_risks: np.ndarray | None
     deselection: float
     precision_shift: float  # The calibration of the log precision. Its last intercept includes it.
+    forced: tuple[Estimates, ...] | None  # One for each of `predictors`; `None` in format 1.
+    n_parameters: int | None  # If nothing was boosted.
 
     @property
     def scale(self) -> Scale:
@@ -59,6 +62,12 @@ class FittedModel:
         self.family.require(parameter)
         return self.predictors[parameter]
 
+    def estimates(self, parameter: str) -> Estimates:
+        self.family.require(parameter)
+        if self.forced is None:
+            raise ValueError("This model was saved without standard errors. Refit it to get them.")
+        return self.forced[self.family.with_terms.index(parameter)]
+
     @property
     def intercepts(self) -> Links:
         return {name: path.intercepts[-1:] for name, path in self._by_name.items()}
@@ -66,6 +75,19 @@ class FittedModel:
     @property
     def boundary_params(self) -> dict[str, float]:
         return self.family.boundary_params({k: v.item() for k, v in self.intercepts.items()})
+
+    def slimmed(self) -> "FittedModel":
+        """Without paths, unselected terms and groups: small enough to keep thousands."""
+        return replace(
+            self,
+            columns=[],
+            required=[],
+            candidate_columns=[],
+            paths=tuple(path.without_path() for path in self.paths),
+            random=self.random and self.random.without_groups(),
+            train_risk=self.train_risk[-1:].copy(),
+            fold_risks=None,
+        )
 
     def table(self, X: Any) -> Table:
         """New data, matched by name where names can decide, and otherwise by position."""
@@ -126,6 +148,11 @@ class FittedModel:
     def distribution(self, table: Table, family: Family | None = None) -> PredictiveDistribution:
         spread = self.random.spread(table) if self.random else np.zeros(table.n_rows)
         return PredictiveDistribution(family or self.family, self.links(table), spread)
+
+    def marginal(self, table: Table) -> PredictiveDistribution:
+        """`distribution` as if every group were new."""
+        spread = self.random.marginal_spread(table) if self.random else np.zeros(table.n_rows)
+        return PredictiveDistribution(self.family, self.fixed_links(table), spread)
 
     @property
     def _on_unit_scale(self) -> Family:

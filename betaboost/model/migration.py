@@ -31,4 +31,6 @@ def from_format_1(model: dict[str, Any]) -> dict[str, Any]:
         "filled": [],
         "sample_size": model["total_weight"],
         "precision_shift": zeta_shift,
+        "forced": None,
+        "n_parameters": None,
     }

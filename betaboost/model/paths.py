@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from betaboost.data.table import Table
 from betaboost.engine.leaps import credited_gains, spell_out
 from betaboost.engine.run import Run
 from betaboost.model.predictor import Predictor
@@ -11,19 +10,17 @@ from betaboost.terms.catalogue import Catalogue
 from betaboost.terms.product import products
 
 
-def read_paths(catalogue: Catalogue, table: Table, run: Run) -> dict[str, Predictor]:
+def read_paths(catalogue: Catalogue, run: Run) -> dict[str, Predictor]:
     """One for each of the likelihood's parameters."""
     return {
         parameter.name: _read_path(
-            catalogue, table, run, k, catalogue.bases[parameter.name] if parameter.has_terms else []
+            catalogue, run, k, catalogue.bases[parameter.name] if parameter.has_terms else []
         )
         for k, parameter in enumerate(run.problem.target.likelihood.parameters)
     }
 
 
-def _read_path(
-    catalogue: Catalogue, table: Table, run: Run, k: int, bases: list[Basis]
-) -> Predictor:
+def _read_path(catalogue: Catalogue, run: Run, k: int, bases: list[Basis]) -> Predictor:
     updates, ends = run.updates, run.ends
     if not bases:
         return Predictor.of_intercepts(updates.free[ends, k], int(np.sum(updates.predictors == k)))
@@ -55,11 +52,12 @@ def _read_path(
             risk_reductions[first_term[basis] + term] += gains[rows].sum()
             update_counts[first_term[basis] + term] += np.sum(updates.learners[rows] == learner)
 
-    columns = np.flatnonzero(run.states.owners == k)[1:]
-    for forced in products(bases, "forced"):
-        own, columns = columns[: forced.size], columns[forced.size :]
-        path = updates.free[:, own] * forced.standardised(table)[1]
-        record(forced, 0, np.arange(len(path)), np.diff(path, axis=0, prepend=0.0))
+    terms, _, scales, _ = catalogue.refitted[run.problem.target.likelihood.parameters[k].name]
+    if terms:
+        path = updates.free[:, np.flatnonzero(run.states.owners == k)[1:]] * scales
+        steps = np.diff(path, axis=0, prepend=0.0)
+        for forced, start in zip(terms, first_coefficients(terms), strict=False):
+            record(forced, 0, np.arange(len(path)), steps[:, start : start + forced.size])
     for offset in products(bases, "offset"):
         record(offset, 0, np.zeros(1, int), np.ones((1, 1)))
 

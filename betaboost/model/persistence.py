@@ -10,6 +10,7 @@ from typing import Any
 from betaboost.data.scale import Scale
 from betaboost.data.variables import Variable
 from betaboost.families.registry import FAMILIES
+from betaboost.model.estimates import Estimates
 from betaboost.model.fitted import FittedModel
 from betaboost.model.migration import from_format_1
 from betaboost.model.predictor import Predictor
@@ -26,6 +27,7 @@ FORMAT = 2
 _CLASSES: dict[str, type] = {
     "model": FittedModel,
     "predictor": Predictor,
+    "estimates": Estimates,
     "scale": Scale,
     "variable": Variable,
     "linear": Linear,

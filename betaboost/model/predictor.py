@@ -9,7 +9,7 @@ import pandas as pd
 
 from betaboost.data.table import Table
 from betaboost.terms.basis import Basis, first_coefficients, first_terms
-from betaboost.terms.product import Product
+from betaboost.terms.product import Product, products
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +51,13 @@ class Predictor:
     def selected(self) -> list[tuple[Basis, np.ndarray]]:
         """The same, cut down to the terms that have an effect."""
         return [basis.pruned(values) for basis, values in self.fitted if values.any()]
+
+    @property
+    def in_model(self) -> list[Basis]:
+        """The terms that are selected or forced."""
+        return list(
+            dict.fromkeys([*(b for b, _ in self.selected), *products(self.bases, "forced")])
+        )
 
     @cached_property
     def _selected_terms(self) -> list[tuple[Basis, int]]:

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from betaboost.families.base import PHI
+from betaboost.model.estimates import Estimates
 from betaboost.model.fitted import FittedModel
 from betaboost.model.predictor import Predictor
 from betaboost.model.scoring import r2_from_gain
@@ -55,6 +56,10 @@ def summarise(model: FittedModel) -> Report:
         tables[f"{title}: {count} of {len(predictor.update_counts)} terms"] = _terms(
             predictor, total
         )
+        if model.forced and (estimates := model.estimates(name)).names:
+            kind = "robust" if np.isfinite(estimates.dfs).any() else "model-based"
+            heading = f"{label.title}, forced: {kind} 95% intervals from {estimates.rows}"
+            tables[heading] = _intervals(estimates)
     if random:
         sds = [f"{sd:.4g}" for sd in random.sds]
         tables[f"Random effects: {len(random.values):,} groups"] = pd.DataFrame(
@@ -72,7 +77,7 @@ def _terms(predictor: Predictor, total_reduction: float) -> pd.DataFrame:
             share = predictor.risk_reductions[first + term] / total_reduction
             credit = [f"{share:.1%}", str(predictor.update_counts[first + term])]
             if isinstance(basis, Product) and basis.role != "candidate":
-                credit = [basis.role, ""]
+                credit = ["forced" if basis.role == "gaps" else basis.role, ""]
             own = [labels[term]] if len(labels) > 1 else names
             if isinstance(basis, Smooth):
                 rows[labels[term]] = ["spline", *credit]
@@ -89,6 +94,13 @@ def _terms(predictor: Predictor, total_reduction: float) -> pd.DataFrame:
     intercept = ["Intercept", f"{predictor.intercepts[-1]:.4g}", "", ""]
     table = [intercept, *([name, *cells] for name, cells in rows.items())]
     return pd.DataFrame(table, columns=["term", "coefficient", "importance", "updates"])
+
+
+def _intervals(estimates: Estimates) -> pd.DataFrame:
+    frame = estimates.frame(0.95).rename_axis(index="term", columns=None)
+    p_values = frame["p_value"].map(lambda p: "<0.0001" if p < 1e-4 else f"{p:.4f}")
+    cells = frame.map("{:.4g}".format).assign(p_value=p_values)
+    return cells.mask(frame.isna(), "unknown").reset_index()
 
 
 def _references(basis: Basis) -> str:

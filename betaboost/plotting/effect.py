@@ -11,7 +11,7 @@ from betaboost.data.table import Table
 from betaboost.estimators.wrappers import unwrap
 from betaboost.families.base import LABELS
 from betaboost.inference.bootstrap_result import BootstrapResult
-from betaboost.inference.effects import EffectGrid
+from betaboost.inference.grid import EffectGrid
 from betaboost.plotting import style
 
 _STRIP = 0.13  # The share of the height that the predictor's distribution takes.
@@ -79,7 +79,9 @@ class EffectDisplay:
             As for `plot`.
         """
         model, band = result.estimator.model_, result.effect_band(term, parameter, level)
-        data = _observed(EffectGrid(model, term, result.table), result.table)
+        data = _observed(
+            EffectGrid(model, term, result.table, result.weights, "link"), result.table
+        )
         return cls(band, data, parameter, model.family.label(parameter).link).plot(ax)
 
     @classmethod
@@ -100,8 +102,8 @@ class EffectDisplay:
         """
         final, X = unwrap(estimator, X)
         model, table = final.model_, final.model_.table(X)
-        grid = EffectGrid(model, term, table)
-        effect = pd.DataFrame({"estimate": grid.effect(model.predictor(parameter))}, grid.index)
+        grid = EffectGrid(model, term, table, np.ones(table.n_rows), "link")
+        effect = pd.DataFrame({"estimate": grid.effect(model, parameter)}, grid.index)
         link = model.family.label(parameter).link
         return cls(effect, _observed(grid, table), parameter, link).plot(ax)
 

@@ -141,16 +141,10 @@ class PredictiveCheckDisplay:
 def _simulate(model: FittedModel, table: Table, rng: np.random.Generator) -> Iterator[np.ndarray]:
     """The scores of one simulated study after another."""
     family, links = model.family, model.fixed_links(table)
-    patients, loadings = np.arange(table.n_rows), np.empty((table.n_rows, 0))
-    if model.random:
-        # The table's own identifiers, since the model gives all unknown patients one code.
-        codes = model.random.terms.group.categories(table).codes
-        patients = np.where(codes < 0, codes.max() + (codes < 0).cumsum(), codes)
-        loadings = model.random.loadings(table)
+    loadings = model.random.loadings(table) if model.random else np.empty((table.n_rows, 0))
     no_spread = np.zeros(table.n_rows)
     while True:
-        effects = rng.standard_normal((patients.max() + 1, loadings.shape[1]))
-        own = family.shifted(links, (effects[patients] * loadings).sum(axis=1))
+        own = family.shifted(links, loadings @ rng.standard_normal(loadings.shape[1]))
         yield PredictiveDistribution(family, own, no_spread).rvs(random_state=rng)
 
 

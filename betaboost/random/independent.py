@@ -6,11 +6,12 @@ The risk and its gradient use the observed H at the modes; Newton steps use the 
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy import sparse
 
-from betaboost.compiling import entry_point, kernel, stage
+from betaboost.compiling import kernel, stage
 from betaboost.data.table import Table
 from betaboost.engine.algebra import add_scaled, copy, dot, fill, largest, multiply
 from betaboost.engine.effects import NO_EFFECTS, Effects, compile_kernels
@@ -85,19 +86,30 @@ class IndependentEffects:
         left = self.covariances.mean(axis=0).diagonal() / self.variances
         return [label for label, share in zip(self.terms.labels, left, strict=True) if share > 0.99]
 
-    def loadings(self, table: Table) -> np.ndarray:
-        """Rows by terms: what turns standard normal draws into a new group's summed effects."""
-        return self.terms.grouping(table).covariates * np.sqrt(self.variances)
+    def loadings(self, table: Table, weights: np.ndarray | None = None) -> sparse.csr_array:
+        """What turns standard normal draws into each row's summed effects, all groups being new.
 
-    def unexplained(self, table: Table, root: np.ndarray, columns: np.ndarray) -> np.ndarray:
-        """Each column times (I + W^½ Z D Z' W^½)⁻¹, where `root` is W^½."""
-        groups, covariates = self.terms.grouping(table)
-        scaled = Grouping(groups, covariates * root[:, None])
-        effects = Independent(scaled).arrays(np.ones(len(root)), 1, 1)
-        effects.variances[0, VALUE] = self.variances
-        left = np.array(columns, order="C")
-        _remove_explained(effects, left)
-        return left
+        Under sampling `weights`, the effects' density counts as much as their group's rows do.
+        """
+        # The table's own identifiers, since the model gives all unknown groups one code.
+        codes = self.terms.group.categories(table).codes
+        groups = np.where(codes < 0, codes.max() + (codes < 0).cumsum(), codes)
+        values = self.terms.grouping(table).covariates * np.sqrt(self.variances)
+        if weights is not None:
+            values /= np.sqrt(np.bincount(groups, weights) / np.bincount(groups))[groups, None]
+        places = groups[:, None] * len(self.variances) + np.arange(len(self.variances))
+        starts = np.arange(0, values.size + 1, len(self.variances))
+        return sparse.csr_array((values.ravel(), places.ravel(), starts))
+
+    def without_groups(self) -> "IndependentEffects":
+        terms = replace(self.terms, group=replace(self.terms.group, levels=()), identifiers=[])
+        return IndependentEffects(
+            terms, self.variances, self.values[:0].copy(), self.covariances[:0].copy()
+        )
+
+    def marginal_spread(self, table: Table) -> np.ndarray:
+        """`spread` if every group were new."""
+        return np.sqrt(self.terms.grouping(table).covariates ** 2 @ self.variances)
 
 
 @dataclass(frozen=True)
@@ -275,18 +287,3 @@ def _move(effects: Effects, slot: int, share: float, predictors: np.ndarray) -> 
             changes[a, g] = clip(changes[a, g] + effects.modes[slot, STEP, a, g], -2.0, 2.0)
             effects.modes[trial, VALUE, a, g] = modes[a, g] + changes[a, g]
     _add_to_predictors(effects, changes, predictors[trial])
-
-
-@entry_point
-def _remove_explained(effects: Effects, columns: np.ndarray) -> None:
-    roots, loads, work = effects.roots[0, EXPECTED], effects.modes[0, STEP], effects.scratch[0]
-    fill(work, 1.0)
-    for a in range(len(loads)):
-        fill(loads[a], 1e150)
-    factorise(effects, work, effects.variances[0, VALUE], roots, loads)
-    for j in range(len(columns)):
-        sum_by_group(effects, columns[j], loads)
-        whiten(roots, loads)
-        colour(roots, loads)
-        spread_over_rows(effects, loads, work)
-        add_scaled(columns[j], -1.0, work)

@@ -44,9 +44,12 @@ class Basis(ABC):
     def columns(self, table: Table) -> np.ndarray:
         """Coefficients by rows. A row with a missing value holds each column's average."""
 
-    def leading_columns(self, table: Table, count: int) -> np.ndarray:
-        """`columns`, but of a spline only its trends and so many of its smoothest bends."""
-        return self.columns(table)
+    def leading_columns(self, table: Table, count: int) -> tuple[np.ndarray, np.ndarray]:
+        """`columns`, but of a spline only its trends and so many of its smoothest bends.
+
+        With them comes each one's roughness: 0, or for a bend its number from 1 on.
+        """
+        return self.columns(table), np.zeros(self.size)
 
     def effect(self, table: Table, coefficients: np.ndarray) -> np.ndarray:
         """The contribution to the predictor."""

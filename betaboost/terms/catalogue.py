@@ -27,7 +27,14 @@ from betaboost.formula.terms import (
 from betaboost.terms.basis import Basis, Style, first_terms
 from betaboost.terms.factor import fit_factor
 from betaboost.terms.linear import Linear, fit_linear
-from betaboost.terms.product import Siblings, count_columns, fit_product
+from betaboost.terms.product import (
+    Refitted,
+    Siblings,
+    count_columns,
+    fit_gaps,
+    fit_product,
+    products,
+)
 from betaboost.terms.smooth import fit_smooth
 
 # The distinct values from which `effects="smooth"` gives a column a spline in place of its line,
@@ -45,7 +52,8 @@ class Origin(NamedTuple):
 
 @dataclass(frozen=True)
 class Catalogue:
-    bases: dict[str, list[Basis]]  # By parameter, as are the learners on offer.
+    bases: dict[str, list[Basis]]  # By parameter, as are the next and the learners on offer.
+    refitted: dict[str, Refitted]
     design: Design
     candidates: dict[str, np.ndarray]
     origins: list[Origin]
@@ -53,9 +61,11 @@ class Catalogue:
     terms: np.ndarray  # A number for each learner's term; 0 for the constant.
 
     def incomplete(self, parameter: str) -> tuple[str, ...]:
-        """The columns that have the term "x is missing"."""
-        gaps = (b.names for b in self.bases[parameter] if isinstance(b, Linear) and b.means is None)
-        return next(gaps, ())
+        """The columns that have the term "x is missing", boosted or forced."""
+        bases = self.bases[parameter]
+        boosted = (c for b in bases if isinstance(b, Linear) and b.means is None for c in b.names)
+        forced = (c for b in products(bases, "gaps") if b.features(0) for c in b.sources(0))
+        return (*boosted, *forced)
 
     def term_of(self, learner: int) -> tuple[Basis | None, int]:
         """A learner's basis, and which of that basis's terms it belongs to."""
@@ -108,7 +118,9 @@ def build_catalogue(
 
     offers = {key: offered(side) for key, side in fitted.items()}
     candidates = {name: offers[keys[name]] for name in terms}
-    return Catalogue(bases, design, candidates, origins, origin_of, numbers)
+    forced = {key: Refitted.of(side, table) for key, side in fitted.items()}
+    refitted = {name: forced[keys[name]] for name in terms}
+    return Catalogue(bases, refitted, design, candidates, origins, origin_of, numbers)
 
 
 def count_forced(terms: list[Term], table: Table) -> int:
@@ -185,9 +197,11 @@ class _Builder:
                     counts = {c: np.count_nonzero(table.is_missing(c)) for c in term.columns}
                     incomplete += [name for name, n in counts.items() if 0 < n < table.n_rows]
         incomplete = next((list(t.columns) for t in terms if isinstance(t, Gaps)), incomplete)
-        if incomplete:
-            bases.append(self._shared(Linear(tuple(dict.fromkeys(incomplete)), None)))
-        return bases
+        forced, distinct = columns_of(terms, Forced), dict.fromkeys(incomplete)
+        if boosted := tuple(name for name in distinct if name not in forced):
+            bases.append(self._shared(Linear(boosted, None)))
+        names = [name for name in distinct if name in forced]
+        return bases + fit_gaps(products(bases, "forced"), names, table, self.weights)
 
     def _shared(self, basis: Linear) -> Basis:
         key = (basis.names, basis.means is None)

@@ -6,7 +6,7 @@ from betaboost.data.variables import Variable
 
 
 class Coding(NamedTuple):
-    """A numeric variable, or one level of a factor."""
+    """A numeric variable, or one level of a factor or knot of a curve."""
 
     variable: str
     level: str | None = None
@@ -25,6 +25,9 @@ Key = tuple[Coding, ...]
 
 def codings(variable: Variable, contrast: bool) -> list[Coding]:
     """One for each of a variable's columns. A contrast leaves out a factor's first level."""
+    if variable.df:
+        count = variable.df if variable.knots is None else len(variable.knots) - 1
+        return [Coding(variable.label, str(j + 1)) for j in range(count)]
     if variable.levels is None:
         return [Coding(variable.label)]
     levels = variable.levels

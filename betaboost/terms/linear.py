@@ -6,14 +6,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from betaboost.data.table import Table
+from betaboost.data.variables import missing_label
 from betaboost.engine.learners import Learners, Lines
 from betaboost.terms.basis import Basis, Style
 
 _VALUES_PER_READ = 2**21
-
-
-def missing_label(name: str) -> str:
-    return f"{name} is missing"
 
 
 @dataclass(frozen=True, eq=False)

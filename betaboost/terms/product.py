@@ -5,13 +5,15 @@ import math
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
+from typing import NamedTuple
 
 import numpy as np
 
+from betaboost.data.curves import quantile_knots
 from betaboost.data.table import Table
 from betaboost.data.variables import Variable
 from betaboost.engine.learners import Dense, Learners, Lines, varies
-from betaboost.formula.limits import check_block_size
+from betaboost.formula.limits import check_block_size, check_forced_size
 from betaboost.formula.terms import Candidate, Forced, Offset, Written
 from betaboost.terms.basis import Basis, Style, average_row, fill_missing, row_products
 from betaboost.terms.keys import Key, codings
@@ -40,6 +42,11 @@ class Product(Basis):
     def sources(self, term: int) -> tuple[str, ...]:
         return tuple(dict.fromkeys(name for v, _ in self.parts[-1] for name in v.columns))
 
+    def features(self, term: int) -> tuple[str, ...]:
+        if self.role == "gaps":
+            return (self.label,) if len(self.parts[-1]) == 1 else ()
+        return self.sources(term)
+
     @property
     def size(self) -> int:
         return len(self.average)
@@ -67,17 +74,39 @@ class Product(Basis):
         parts = tuple(tuple((v.clamped(table), flag) for v, flag in part) for part in self.parts)
         return replace(self, parts=parts)
 
-    def standardised(self, table: Table) -> tuple[np.ndarray, np.ndarray]:
-        """Centred columns within ±1, and the factors that made them so; 0 for a constant."""
-        columns = self.columns(table)
-        centred = columns - self.average[:, None]
-        reach, varying = np.abs(centred).max(axis=1), varies(columns.min(1), columns.max(1))
-        scales = np.divide(1.0, reach, out=np.zeros_like(reach), where=varying)
-        return centred * scales[:, None], scales
+
+def products(bases: Iterable[Basis], *roles: str) -> list[Product]:
+    return [basis for basis in bases if isinstance(basis, Product) and basis.role in roles]
 
 
-def products(bases: Iterable[Basis], role: str) -> list[Product]:
-    return [basis for basis in bases if isinstance(basis, Product) and basis.role == role]
+class Refitted(NamedTuple):
+    """A predictor's forced columns, as the engine gets them."""
+
+    terms: list[Product]  # Those of the formula, then those for rows with gaps.
+    columns: np.ndarray  # Centred on `averages`, and times `scales`.
+    scales: np.ndarray
+    averages: np.ndarray
+
+    @classmethod
+    def of(cls, bases: Iterable[Basis], table: Table) -> "Refitted":
+        terms = products(bases, "forced", "gaps")
+        check_forced_size(sum(term.size for term in products(terms, "forced")))
+        columns = np.vstack([np.empty((0, table.n_rows)), *(term.columns(table) for term in terms)])
+        averages = np.concatenate([np.empty(0), *(term.average for term in terms)])
+        return cls(terms, *_within_one(columns, averages), averages)
+
+    @property
+    def keys(self) -> list[Key]:
+        """Of the formula's own terms."""
+        return [key for term in products(self.terms, "forced") for key in term.keys]
+
+
+def _within_one(columns: np.ndarray, averages: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Centred columns within ±1, and the factors that made them so; 0 for a constant."""
+    low, high = columns.min(axis=1), columns.max(axis=1)
+    reach = np.maximum(high - averages, averages - low)
+    scales = np.divide(1.0, reach, out=np.zeros_like(reach), where=varies(low, high))
+    return (columns - averages[:, None]) * scales[:, None], scales
 
 
 def fit_product(
@@ -87,6 +116,7 @@ def fit_product(
     candidate = role == "candidate"
     lower = list(_lower_order(term, siblings)) if style.balanced and candidate else []
     parts = _parts(term, lower, siblings, table)
+    parts = tuple(tuple((_with_knots(v, table, weights), c) for v, c in part) for part in parts)
     sizes = list(map(_size, parts))
     check_block_size(term.label, sum(sizes))
     product = Product(term.label, role, parts, np.empty(0))
@@ -94,7 +124,7 @@ def fit_product(
     if not candidate or not sizes[-1]:
         return product, []
 
-    values, scales = product.standardised(table)
+    values, scales = _within_one(product.columns(table), product.average)
     transform = np.diag(scales)
     if style.balanced:
         values, transform = _clear(values, transform, sum(sizes[:-1]), weights)
@@ -108,6 +138,31 @@ def fit_product(
         with_constant=style.with_constant,
     )
     return product, [block] if values.any() else []
+
+
+def fit_gaps(
+    forced: Sequence[Product], names: Sequence[str], table: Table, weights: np.ndarray
+) -> list[Product]:
+    """Terms that give the rows with an empty forced column coefficients of their own.
+
+    A filled cell adjusts for nothing, so on those rows the other terms take the column's effect.
+    """
+    if not names:
+        return []
+    any_gap = (Variable.of_gaps(*names), False)
+    parts: list[Part] = [((Variable.of_gaps(name), False),) for name in names]
+    parts += [(*t.parts[-1], any_gap) for t in forced if not set(names) <= set(t.sources(0))]
+    labels = (":".join(variable.label for variable, _ in part) for part in parts)
+    return [
+        Product(label, "gaps", (part,), average_row(_columns((part,), table), weights))
+        for label, part in zip(labels, parts, strict=True)
+    ]
+
+
+def _with_knots(variable: Variable, table: Table, weights: np.ndarray) -> Variable:
+    if not variable.df:
+        return variable
+    return replace(variable, knots=quantile_knots(variable.numbers(table), weights, variable.df))
 
 
 def count_columns(term: Written, siblings: Siblings, table: Table) -> int:

@@ -57,13 +57,17 @@ class Smooth(Basis):
     def columns(self, table: Table) -> np.ndarray:
         return fill_missing(self.raw_columns(table), self.average)
 
-    def leading_columns(self, table: Table, count: int) -> np.ndarray:
+    def leading_columns(self, table: Table, count: int) -> tuple[np.ndarray, np.ndarray]:
         period = (0.0, 1.0) if self.splines[0].cyclic else None
         term = SplineTerm(self.label, self.variables, self.by, cyclic=period)
         lines = [spline.line[: spline.size] for spline in self.splines]
         directions, n_trends = _directions(lines, term, Style(True, False))
-        curves = np.eye(self.size // directions.shape[1])
-        return np.kron(curves, directions[: n_trends + count]) @ self.columns(table)
+        directions, n_curves = directions[: n_trends + count], self.size // directions.shape[1]
+        roughness = np.tile((np.arange(len(directions)) + 1 - n_trends).clip(min=0), n_curves)
+        if self.by or len(self.splines) > 1:
+            return np.kron(np.eye(n_curves), directions) @ self.columns(table), roughness
+        columns = self.splines[0].evaluate(self.variables[0].numbers(table), directions.T).T
+        return fill_missing(columns, directions @ self.average), roughness
 
     def effect(self, table: Table, coefficients: np.ndarray) -> np.ndarray:
         spline, multipliers = self.splines[-1], self._multipliers(table)

@@ -1,0 +1,1 @@
+"""The one-step correction behind every estimate, interval and test of an effect."""

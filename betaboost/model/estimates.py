@@ -1,0 +1,53 @@
+"""Estimates with their standard errors, and the table that a paper would print."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from betaboost.arguments import LEVEL, check
+
+COLUMNS = pd.Index(["estimate", "std_error", "lower", "upper", "p_value"])
+
+
+@dataclass(frozen=True, eq=False)
+class Estimates:
+    names: list[str]
+    values: np.ndarray
+    variances: np.ndarray
+    dfs: np.ndarray  # Of Student's t. Infinite for model-based variances.
+    n_informative: int  # The rows that informed them, of those in the next.
+    n_rows: int
+
+    @property
+    def rows(self) -> str:
+        return f"{self.n_informative:,} of {self.n_rows:,} rows"
+
+    @classmethod
+    def pooled(cls, each: Sequence["Estimates"]) -> "Estimates":
+        """Over imputations, by Rubin's rules, with Barnard and Rubin's degrees of freedom."""
+        first, count = each[0], len(each)
+        if count == 1:
+            return first
+        values, complete = np.array([own.values for own in each]), first.dfs
+        between = (1 + 1 / count) * values.var(axis=0, ddof=1)
+        total = np.mean([own.variances for own in each], axis=0) + between
+        lost = between / total
+        observed = (complete + 1) / (complete + 3) * complete * (1 - lost)
+        dfs = 1 / (lost**2 / (count - 1) + 1 / observed)
+        return replace(first, values=values.mean(axis=0), variances=total, dfs=dfs)
+
+    def frame(self, confidence: float) -> pd.DataFrame:
+        check("confidence", confidence, LEVEL)
+        errors, dfs = np.sqrt(self.variances), np.minimum(self.dfs, 1e12)
+        reach = errors * special.stdtrit(dfs, (1 + confidence) / 2)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            p_values = 2 * special.stdtr(dfs, -np.abs(self.values / errors))
+        cells = np.array([self.values, errors, self.values - reach, self.values + reach, p_values])
+        # The name of the columns is printed with the frame, which its `attrs` are not.
+        heading = self.rows if self.n_informative < self.n_rows else None
+        frame = pd.DataFrame(cells.T, self.names, COLUMNS.rename(heading))
+        frame.attrs["n_rows"] = self.n_informative
+        return frame
