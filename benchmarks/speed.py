@@ -111,6 +111,19 @@ def both_bounds():
     return median_seconds(fit), r_seconds, "300 iterations; R is gamboostLSS with BEINF"
 
 
+def forced(n_rows):
+    """Eight forced columns, with the table of their standard errors."""
+    frame = pd.DataFrame(cohort(n=n_rows))[["y", "x0", "x1", "x2", "x3", "g0", "g1", "g24"]]
+    terms = list(frame)[1:]
+
+    def fit():
+        BetaBoostRegressor(f"y ~ forced({' + '.join(terms)})").fit(frame).coefficient_table()
+
+    fit()  # the warm-up
+    r_seconds = run_r("speed_betareg.R", {"train": frame}, terms=terms)["fit"]
+    return median_seconds(fit), r_seconds, "all forced, with the table; R is betareg"
+
+
 def mixed_model():
     visits = pd.read_csv(VISITS)
     X, y = visits.drop(columns="y"), visits["y"]
@@ -135,6 +148,8 @@ WORKLOADS = {
     "tall_lss": Boosting(tall, smooth_terms, lss=True, r_timed_iterations=10),
     "small": Boosting(small, linear_terms, lss=False, iterations=100),
     "small_lss": Boosting(small, linear_terms, lss=True, iterations=100),
+    "forced_500": partial(forced, 500),
+    "forced_50000": partial(forced, 50_000),
     "mixed_model": mixed_model,
 }
 

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-__all__ = ["make_adas_cog", "make_quality_of_life"]
+__all__ = ["make_adas_cog", "make_health_survey", "make_quality_of_life"]
 
 
 def make_quality_of_life(n_samples: int = 2000, random_state: int | None = 0) -> pd.DataFrame:
@@ -169,6 +169,55 @@ def make_adas_cog(n_patients: int = 500, random_state: int | None = 0) -> pd.Dat
     )
     frame.attrs = dict(truth)
     return frame
+
+
+def make_health_survey(n_samples: int = 4000, random_state: int | None = 0) -> pd.DataFrame:
+    """Simulate a survey that asks on how many of the last 30 days mental health was poor.
+
+    Over half of the answers are 0, and many others are rounded to a multiple of 5. Smokers are
+    younger and poorer, and so are those with more bad days. The poor are oversampled, and a
+    tenth of the incomes are missing at random.
+
+    Parameters
+    ----------
+    n_samples : int, default=4000
+        The number of people, one row each.
+    random_state : int or None, default=0
+        The seed.
+
+    Returns
+    -------
+    DataFrame
+        The outcome ``days``; ``smoking``, ``age``, ``sex``, ``income``, ``bmi`` and ``region``;
+        and the design, ``weight``, ``stratum`` and ``psu``.
+    """
+    rng = np.random.default_rng(random_state)
+    psu, is_poor = rng.integers(0, 60, n_samples), rng.random(n_samples) < 0.4
+    age, female = rng.integers(20, 81, n_samples), rng.random(n_samples) < 0.5
+    log_income = rng.normal(np.where(is_poor, 2.9, 3.9), 0.4)
+    strain = -0.6 * (log_income - 3.5) - ((age - 35) / 45) ** 2 + rng.normal(0, 0.15, 60)[psu]
+    current = rng.random(n_samples) < expit(-0.9 + 1.2 * strain)
+    former = ~current & (rng.random(n_samples) < age / 150)
+
+    eta = strain + 0.3 * female + current * (0.35 + 0.3 * female) + 0.1 * former
+    mu = expit(-1 + 0.6 * eta)
+    days = np.ceil(30 * rng.beta(1.5 * mu, 1.5 * (1 - mu)))
+    days = np.where((days > 3) & (rng.random(n_samples) < 0.5), 5 * np.round(days / 5), days)
+    levels = ["never", "former", "current"]
+    return pd.DataFrame(
+        {
+            "days": (days * (rng.random(n_samples) < expit(-0.3 + eta))).astype(int),
+            "smoking": pd.Categorical.from_codes(former + 2 * current, levels),
+            "age": age,
+            "sex": np.where(female, "female", "male"),
+            "income": np.where(rng.random(n_samples) < 0.1, np.nan, np.exp(log_income).round()),
+            "bmi": rng.lognormal(3.3, 0.17, n_samples).round(1),
+            "region": np.array(["east", "north", "south", "west"])[psu % 4],
+            "weight": np.where(is_poor, 4000, 12000),
+            "stratum": psu // 4,
+            "psu": psu % 4 + 1,
+        }
+    )
 
 
 def _linear_predictor(frame: pd.DataFrame, coefficients: dict[str, float]) -> pd.Series:

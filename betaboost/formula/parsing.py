@@ -288,6 +288,8 @@ def _covered(term: Written) -> Collection[str]:
             return term.columns
         case RandomTerm():
             return term.group.columns
+        case Forced(variables=[Variable(df=int(), tree=str(name)), _]):
+            return [name]
         case SplineTerm() | Written(variables=[_]):
             return [v.tree for v in term.variables if isinstance(v.tree, str)]
     return ()

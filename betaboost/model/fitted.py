@@ -49,6 +49,10 @@ class FittedModel:
     def scale(self) -> Scale:
         return self.family.scale
 
+    @property
+    def outcome_name(self) -> str:
+        return self.outcome.label if self.outcome else "score"
+
     @cached_property
     def _by_name(self) -> dict[str, Predictor]:
         return {p.name: path for p, path in zip(self.family.parameters, self.paths, strict=True)}

@@ -5,19 +5,23 @@ them, and `plot` draws them again.
 """
 
 from betaboost.plotting.effect import EffectDisplay
+from betaboost.plotting.forest import ForestDisplay
 from betaboost.plotting.importance import ImportanceDisplay
 from betaboost.plotting.paths import CoefficientPathDisplay
 from betaboost.plotting.predictive_check import PredictiveCheckDisplay
 from betaboost.plotting.residuals import ResidualDisplay
 from betaboost.plotting.risk import RiskDisplay
+from betaboost.plotting.rootogram import RootogramDisplay
 from betaboost.plotting.selection import SelectionRateDisplay
 
 __all__ = [
     "CoefficientPathDisplay",
     "EffectDisplay",
+    "ForestDisplay",
     "ImportanceDisplay",
     "PredictiveCheckDisplay",
     "ResidualDisplay",
     "RiskDisplay",
+    "RootogramDisplay",
     "SelectionRateDisplay",
 ]

@@ -7,11 +7,13 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
+from betaboost.data.inputs import read_weights
 from betaboost.data.table import Table
 from betaboost.estimators.wrappers import unwrap
 from betaboost.families.base import LABELS
 from betaboost.inference.bootstrap_result import BootstrapResult
 from betaboost.inference.grid import EffectGrid
+from betaboost.model.fitted import FittedModel
 from betaboost.plotting import style
 
 _STRIP = 0.13  # The share of the height that the predictor's distribution takes.
@@ -19,7 +21,7 @@ _MOST_POINTS = 2000  # Rows shown on a surface.
 
 
 class EffectDisplay:
-    """A term's contribution on the link scale, centred on the data.
+    """A term's contribution on the link scale, centred on the data; or the average outcome.
 
     A numeric column gives a curve and a factor gives points, above the column's distribution. A
     second column that is a factor gives one such series per level. Two numeric columns give a
@@ -36,6 +38,8 @@ class EffectDisplay:
         What the term acts on.
     link : str, optional
         What the axis calls that parameter's predictor.
+    outcome : str, optional
+        The outcome's name, if `effect` holds its averages.
 
     Attributes
     ----------
@@ -49,9 +53,10 @@ class EffectDisplay:
         data: pd.DataFrame,
         parameter: str = "mu",
         link: str | None = None,
+        outcome: str | None = None,
     ) -> None:
         self.effect, self.data, self.parameter = effect, data, parameter
-        self.link = link or LABELS[parameter].link
+        self.link, self.outcome = link or LABELS[parameter].link, outcome
 
     @classmethod
     def from_result(
@@ -61,6 +66,7 @@ class EffectDisplay:
         parameter: str = "mu",
         *,
         level: float = 0.95,
+        scale: str = "link",
         ax: Axes | None = None,
     ) -> Self:
         """Draw an effect with its pointwise bootstrap band.
@@ -75,18 +81,30 @@ class EffectDisplay:
             What the term acts on.
         level : float
             The share of the resamples inside the band.
+        scale : {"link", "response"}
+            `"response"` draws the average prediction, in the outcome's units and through all
+            parameters, if every row had each value of the term's columns.
         ax
             As for `plot`.
         """
-        model, band = result.estimator.model_, result.effect_band(term, parameter, level)
-        data = _observed(
-            EffectGrid(model, term, result.table, result.weights, "link"), result.table
+        band, model = (
+            result.effect_band(term, parameter, level, scale=scale),
+            result.estimator.model_,
         )
-        return cls(band, data, parameter, model.family.label(parameter).link).plot(ax)
+        grid = EffectGrid(model, term, result.table, result.weights, scale)
+        return cls._of(model, grid, band, result.table, parameter).plot(ax)
 
     @classmethod
     def from_estimator(
-        cls, estimator: Any, X: Any, term: str, parameter: str = "mu", *, ax: Axes | None = None
+        cls,
+        estimator: Any,
+        X: Any,
+        term: str,
+        parameter: str = "mu",
+        *,
+        scale: str = "link",
+        sample_weight: Any = None,
+        ax: Axes | None = None,
     ) -> Self:
         """Draw one model's effect, without a band.
 
@@ -95,17 +113,36 @@ class EffectDisplay:
         estimator : fitted betaboost estimator, or a pipeline or search that ends in one
         X : frame or array
             The rows that give the range, the centre and the distribution.
-        term, parameter
+        term, parameter, scale
             As for `from_result`.
+        sample_weight : array or column name, optional
+            Of the rows, in the centre or the average.
         ax
             As for `plot`.
         """
         final, X = unwrap(estimator, X)
         model, table = final.model_, final.model_.table(X)
-        grid = EffectGrid(model, term, table, np.ones(table.n_rows), "link")
+        grid = EffectGrid(model, term, table, read_weights(sample_weight, table), scale)
         effect = pd.DataFrame({"estimate": grid.effect(model, parameter)}, grid.index)
-        link = model.family.label(parameter).link
-        return cls(effect, _observed(grid, table), parameter, link).plot(ax)
+        return cls._of(model, grid, effect, table, parameter).plot(ax)
+
+    @classmethod
+    def _of(
+        cls,
+        model: FittedModel,
+        grid: EffectGrid,
+        effect: pd.DataFrame,
+        table: Table,
+        parameter: str,
+    ) -> Self:
+        link, outcome = model.family.label(parameter).link, model.outcome_name
+        return cls(
+            effect,
+            _observed(grid, table),
+            parameter,
+            link,
+            outcome if grid.scale == "response" else None,
+        )
 
     def plot(self, ax: Axes | None = None) -> Self:
         """Draw the effect.
@@ -120,17 +157,20 @@ class EffectDisplay:
                 f"A figure shows a term of one or two columns, not of {list(self.data)}. Use "
                 "BootstrapResult.effect_band or predict_terms for the numbers."
             )
-        label = f"Effect on the {self.link}"
+        label, centred = f"Effect on the {self.link}", self.outcome is None
+        label = label if centred else f"Average {style.plain(self.outcome)}"
         # A numeric column, if there is one, runs along the horizontal axis.
         columns = [self.data[name] for name in self.effect.index.names]
         x, *others = sorted(columns, key=_is_factor)
         if others and not _is_factor(others[0]):
             ax = style.axes_for(ax, 5.6, 4)
-            _draw_surface(ax, self.effect, self.data, label)
+            _draw_surface(ax, self.effect, self.data, label, centred)
         else:
-            ax = _draw_series(ax, self.effect, x, others[0] if others else None)
+            ax = _draw_series(ax, self.effect, x, others[0] if others else None, centred)
             ax.set_ylabel(label)
-        if not self.effect.any(axis=None):
+        if not (self.effect if centred else self.effect["estimate"].diff().round(12)).any(
+            axis=None
+        ):
             style.add_note(ax, "Not selected")
         ax.set_xlabel(style.plain(x.name))
         self.ax_, self.figure_ = ax, ax.figure
@@ -150,7 +190,9 @@ def _is_factor(column: pd.Series) -> bool:
     return isinstance(column.dtype, pd.CategoricalDtype)
 
 
-def _draw_series(ax: Axes | None, effect: pd.DataFrame, x: pd.Series, by: pd.Series | None) -> Axes:
+def _draw_series(
+    ax: Axes | None, effect: pd.DataFrame, x: pd.Series, by: pd.Series | None, centred: bool
+) -> Axes:
     """Curves or points, one series for each level of `by`."""
     levels = x.cat.categories if _is_factor(x) else []
     width, height = max(5.2, 1 + 0.2 * len(levels)), 3.6
@@ -161,7 +203,8 @@ def _draw_series(ax: Axes | None, effect: pd.DataFrame, x: pd.Series, by: pd.Ser
         width += 0.5 + style.text_width([by.name, *by.cat.categories])
         height = max(height, 0.6 + 0.19 * len(parts))
     ax = style.axes_for(ax, width, height + crowded * style.text_width(levels))
-    ax.axhline(0, color=style.GREY, linewidth=0.6, linestyle="--")
+    if centred:
+        ax.axhline(0, color=style.GREY, linewidth=0.6, linestyle="--")
 
     handles = []
     for k, part in enumerate(parts):
@@ -192,7 +235,7 @@ def _draw_distribution(ax: Axes, x: pd.Series) -> None:
         counts = x.value_counts(sort=False).to_numpy()
         centres, width = np.arange(len(counts)), 0.6
     else:
-        counts, edges = np.histogram(x.dropna(), _bin_edges(x.dropna().to_numpy()))
+        counts, edges = np.histogram(x.dropna(), style.bin_edges(x.dropna().to_numpy()))
         centres, width = (edges[:-1] + edges[1:]) / 2, 0.9 * (edges[1] - edges[0])
     low, high = ax.get_ylim()
     heights, across = _STRIP * counts / counts.max(), ax.get_xaxis_transform()
@@ -200,25 +243,19 @@ def _draw_distribution(ax: Axes, x: pd.Series) -> None:
     ax.set_ylim(high - (high - low) / (1 - _STRIP), high)
 
 
-def _bin_edges(values: np.ndarray, most: int = 40) -> np.ndarray:
-    """Rounded values get a whole number of their steps in each bin, or the bars would alternate."""
-    distinct = np.unique(values)
-    span = np.ptp(distinct) or 1.0
-    step = max(np.diff(distinct).min(initial=span), span * 1e-6)
-    width = step * np.ceil(span / most / step)
-    return distinct[0] - step / 2 + width * np.arange(np.ceil((span + step) / width) + 1)
-
-
-def _draw_surface(ax: Axes, effect: pd.DataFrame, data: pd.DataFrame, label: str) -> None:
+def _draw_surface(
+    ax: Axes, effect: pd.DataFrame, data: pd.DataFrame, label: str, centred: bool
+) -> None:
     estimate = effect["estimate"].unstack(0)
     if min(estimate.shape) < 2:
         raise ValueError(f"A surface needs both of {list(data)} to vary. Pass more rows.")
     x, y = estimate.columns, estimate.index
     reach = estimate.abs().max(axis=None) or 1.0
     levels = MaxNLocator(12, symmetric=True).tick_values(-reach, reach)
-    surface = ax.contourf(x, y, estimate, levels, cmap="RdBu_r")
+    colours = {"levels": levels, "cmap": "RdBu_r"} if centred else {"levels": 12, "cmap": "YlGnBu"}
+    surface = ax.contourf(x, y, estimate, **colours)
     ax.figure.colorbar(surface, ax=ax, label=label)
-    if "lower" in effect:
+    if "lower" in effect and centred:
         clearance = np.maximum(effect["lower"], -effect["upper"]).unstack(0)
         # The upper limit takes in a band that is exactly zero.
         ax.contourf(x, y, clearance, [-np.inf, 1e-12], colors="none", hatches=["/"])

@@ -10,6 +10,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from betaboost.arguments import LEVEL, check, count_from
+from betaboost.data.inputs import read_weights
 from betaboost.data.scale import Scale
 from betaboost.data.table import Table
 from betaboost.estimators.wrappers import unwrap
@@ -18,15 +19,17 @@ from betaboost.model.fitted import FittedModel
 from betaboost.model.scoring import observe
 from betaboost.plotting import style
 
+_MOST_GROUPS = 30
+
 
 class PredictiveCheckDisplay:
-    """The observed share of scores in each score band over time, against simulated shares.
+    """The observed share of scores in each score band, by time or group, against simulated shares.
 
     Parameters
     ----------
     shares : DataFrame
-        Indexed by the name of the score band and by time, with the `observed` share and the
-        `lower`, `median` and `upper` percentiles of the simulated ones.
+        Indexed by the name of the score band, and by any group and time. It has the `observed`
+        share and the `lower`, `median` and `upper` percentiles of the simulated ones.
     level : float
         The share of the simulations between `lower` and `upper`.
 
@@ -47,7 +50,9 @@ class PredictiveCheckDisplay:
         X: Any,
         y: Any = None,
         *,
-        time: str,
+        time: str | None = None,
+        by: str | None = None,
+        sample_weight: Any = None,
         cuts: Sequence[float] | None = None,
         max_times: int = 10,
         n_simulations: int = 500,
@@ -63,11 +68,14 @@ class PredictiveCheckDisplay:
         Parameters
         ----------
         estimator : fitted betaboost estimator, or a pipeline or search that ends in one
-        X, y
+        X, y, sample_weight
             As for `score`.
-        time : str
+        time : str, optional
             The numeric column of `X` on the horizontal axis; `"x0"` is an array's first. It need
             not be in the model. Rows where it is missing are left out.
+        by : str, optional
+            A column whose levels are compared: each in its own colour over `time`, or without
+            that, side by side. It need not be in the model either.
         cuts : sequence of float, optional
             The highest score of each band but the last. By default the observed quartiles.
         max_times : int
@@ -85,26 +93,30 @@ class PredictiveCheckDisplay:
         check("max_times", max_times, count_from(1))
         check("n_simulations", n_simulations, count_from(1))
         check("level", level, LEVEL)
-        timed, bins, times = _bin_times(Table(X), time, max_times)
+        original = Table(X)
+        weights = read_weights(sample_weight, original)
+        used, cells, index = _cells(original, weights, by, time, max_times)
         final, X = unwrap(estimator, X)
         model, scale = final.model_, final.model_.scale
         table, unit, _ = observe(model, X, y)
         scores = scale.from_unit(unit)
         limits = _quartiles(scores, scale) if cuts is None else _checked(cuts, scale)
+        names = _band_names(model.outcome_name, limits)
 
         def band_shares(scores: np.ndarray) -> np.ndarray:
             # The margin keeps a score of 3 × 0.1 in the band that ends at 0.3.
-            bands = (limits + 1e-9 * scale.width).searchsorted(scores[timed])
-            counts = np.bincount(bands * len(times) + bins, None, (len(limits) + 1) * len(times))
-            return counts / np.tile(np.bincount(bins), len(limits) + 1)
+            bands = (limits + 1e-9 * scale.width).searchsorted(scores[used])
+            totals = np.bincount(bands * len(index) + cells, weights[used], len(names) * len(index))
+            return totals / np.tile(np.bincount(cells, weights[used]), len(names))
 
         studies = _simulate(model, table, np.random.default_rng(random_state))
         simulated = [band_shares(study) for study in islice(studies, n_simulations)]
         lower, median, upper = np.quantile(simulated, [0.5 - level / 2, 0.5, 0.5 + level / 2], 0)
-        names = _band_names(model.outcome.label if model.outcome else "score", limits)
         shares = pd.DataFrame(
             {"observed": band_shares(scores), "lower": lower, "median": median, "upper": upper},
-            pd.MultiIndex.from_product([names, times], names=[None, time]),
+            pd.MultiIndex.from_tuples(
+                [(name, *cell) for name in names for cell in index], names=[None, *index.names]
+            ),
         )
         return cls(shares, level).plot(ax)
 
@@ -117,23 +129,24 @@ class PredictiveCheckDisplay:
             One for each score band. By default a new figure.
         """
         bands = self.shares.groupby(level=0, sort=False)
-        axes = _panels(len(bands)) if ax is None else np.ravel(np.array(ax, object))
+        last = self.shares.index.get_level_values(-1)
+        levels = [] if last.dtype.kind == "f" else list(last.unique())
+        axes = _panels(len(bands), levels) if ax is None else np.ravel(np.array(ax, object))
         if len(axes) != len(bands):
             raise ValueError(f"There are {len(bands)} score bands. Pass as many axes, or none.")
         for panel, (name, band) in zip(axes, bands, strict=True):
-            times = band.index.get_level_values(1)
-            style.axes_for(panel)
-            area = panel.fill_between(
-                times, band["lower"], band["upper"], color=style.BLUE, alpha=0.22, linewidth=0
-            )
-            (median,) = panel.plot(times, band["median"], color=style.BLUE, linewidth=1.2)
-            (observed,) = panel.plot(times, band["observed"], "o-k", markersize=4, linewidth=0.8)
-            panel.set_title(style.plain(name), fontsize="medium")
-            panel.set(xlabel=style.plain(times.name), ylabel="Share of scores")
-            panel.set_ylim(0, min(1.02, 1.15 * band.max(axis=None) or 1))
-            panel.yaxis.set_major_formatter(style.percent)
-        names = ["Observed", "Simulated median", f"{style.percent(self.level)} of simulations"]
-        style.add_legend(axes[0], [observed, median, area], names, loc="best")
+            style.axes_for(panel).set_title(style.plain(name), fontsize="medium")
+            draw = _draw_levels if levels else _draw_times
+            handles = draw(panel, band.droplevel(0), 1.15 * band.max(axis=None) or 1)
+        kinds = ["Observed", "Simulated median", f"{style.percent(self.level)} of simulations"]
+        groups = self.shares.index.unique(1) if self.shares.index.nlevels > 2 else []
+        names = [*kinds, *(f"{self.shares.index.names[1]}: {group}" for group in groups)]
+        if ax is None:
+            figure, n_columns = axes[0].figure, 3 if style.text_width(names) < 1.6 else 1
+            figure.set_figheight(figure.get_figheight() + 0.2 * -(-len(names) // n_columns))
+            style.add_legend(figure, handles, names, loc="outside lower center", ncols=n_columns)
+        else:
+            style.add_legend(axes[0], handles, names, loc="best")
         self.ax_, self.figure_ = axes, axes[0].figure
         return self
 
@@ -148,16 +161,68 @@ def _simulate(model: FittedModel, table: Table, rng: np.random.Generator) -> Ite
         yield PredictiveDistribution(family, own, no_spread).rvs(random_state=rng)
 
 
-def _bin_times(table: Table, time: str, most: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Which rows have a time, the bin of each of those, and the bins' mean times."""
-    if time not in table or table.is_missing(time).all():
-        raise ValueError(f"X has no column {time!r} with values. Pass its name as time=.")
-    timed = ~table.is_missing(time)
-    times = keys = table.numbers(time)[timed]
-    if len(np.unique(times)) > most:
-        keys = np.quantile(times, np.arange(1, most) / most).searchsorted(times)
-    bins = np.unique(keys, return_inverse=True)[1]
-    return timed, bins, np.bincount(bins, times) / np.bincount(bins)
+def _draw_times(panel: Axes, band: pd.DataFrame, top: float) -> list[Any]:
+    """Returns what the legend shows: the three kinds of mark, then any groups."""
+    is_grouped, lines = band.index.nlevels > 1, []
+    groups = [own for _, own in band.groupby(level=0, sort=False)] if is_grouped else [band]
+    for k, own in enumerate(groups):
+        times, colour = own.index.get_level_values(-1), style.colour(k)
+        area = panel.fill_between(times, own["lower"], own["upper"], color=colour, alpha=0.22, lw=0)
+        (median,) = panel.plot(times, own["median"], color=colour, linewidth=1.2)
+        (observed,) = panel.plot(
+            times,
+            own["observed"],
+            "o--" if is_grouped else "o-",
+            color=colour if is_grouped else "black",
+            markersize=4,
+            linewidth=0.8,
+        )
+        lines.append((observed, median, area))
+    panel.set(xlabel=style.plain(times.name), ylabel="Share of scores", ylim=(0, min(1.02, top)))
+    panel.yaxis.set_major_formatter(style.percent)
+    return [*lines[0], *(area for *_, area in lines if is_grouped)]
+
+
+def _draw_levels(panel: Axes, band: pd.DataFrame, top: float) -> list[Any]:
+    rows = np.arange(len(band))
+    area = panel.barh(
+        rows, band["upper"] - band["lower"], 0.6, band["lower"], color=style.BLUE, alpha=0.22
+    )
+    (median,) = panel.plot(band["median"], rows, "|", color=style.BLUE, markersize=12)
+    (observed,) = panel.plot(band["observed"], rows, "ok", markersize=4)
+    panel.set_yticks(rows, map(style.plain, band.index), fontsize="small")
+    panel.set(xlabel="Share of scores", xlim=(0, min(1.02, top)), ylim=(len(rows) - 0.4, -0.6))
+    panel.set_ylabel(style.plain(band.index.name or ""))
+    panel.xaxis.set_major_formatter(style.percent)
+    return [observed, median, area]
+
+
+def _cells(
+    table: Table, weights: np.ndarray, by: str | None, time: str | None, most: int
+) -> tuple[np.ndarray, np.ndarray, pd.MultiIndex]:
+    """Which rows are used, the cell of each of those, and the cells' groups and mean times."""
+    used, keys = weights > 0, dict[str | None, Any]()
+    for argument, name in {"by": by, "time": time}.items():
+        if name is None:
+            continue
+        if name not in table or not (used := used & ~table.is_missing(name)).any():
+            raise ValueError(f"X has no column {name!r} with values. Pass its name as {argument}=.")
+    if by is not None:
+        column = table.categories(by)
+        if len(column.values) > _MOST_GROUPS:
+            raise ValueError(
+                f"Column {by!r} has over {_MOST_GROUPS} values. Cut it, or pass it as time=."
+            )
+        keys[by] = pd.Categorical.from_codes(column.codes[used], column.labels)
+    if time is not None:
+        times = bins = table.numbers(time)[used]
+        if len(np.unique(times)) > most:
+            bins = np.quantile(times, np.arange(1, most) / most).searchsorted(times)
+        keys[time] = pd.Series(times).groupby(bins).transform("mean")
+    keys = keys or {None: ["All rows"] * used.sum()}
+    cells = pd.Series(weights[used]).groupby(list(map(pd.Series, keys.values())), observed=True)
+    index = pd.MultiIndex.from_frame(cells.size().index.to_frame(), names=list(keys))
+    return used, cells.ngroup().to_numpy(), index
 
 
 def _quartiles(scores: np.ndarray, scale: Scale) -> np.ndarray:
@@ -183,8 +248,9 @@ def _band_names(outcome: str, limits: np.ndarray) -> list[str]:
     return [f"{outcome} ≤ {limits[0]:g}", *middle, f"{outcome} > {limits[-1]:g}"]
 
 
-def _panels(count: int) -> np.ndarray:
+def _panels(count: int, levels: Sequence[str]) -> np.ndarray:
     columns = 2 if count in (2, 4) else 3
     rows = -(-count // columns)
-    figure = plt.figure(figsize=(3.3 * columns, 2.6 * rows), layout="constrained")
+    width, height = 3.3 + style.text_width(levels), max(2.6, 1 + 0.22 * len(levels))
+    figure = plt.figure(figsize=(width * columns, height * rows), layout="constrained")
     return np.array([figure.add_subplot(rows, columns, k + 1) for k in range(count)])

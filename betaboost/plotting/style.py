@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 import matplotlib.pyplot as plt
+import numpy as np
 from matplotlib.axes import Axes
 
 #: Okabe and Ito's colours, which stay distinct for colour-blind readers.
@@ -56,7 +57,7 @@ def bar_axes(ax: Axes | None, names: Sequence[object], row_height: float) -> Axe
     return ax
 
 
-def add_legend(ax: Axes, handles: Sequence[Any], names: Iterable[object], **options: Any) -> None:
+def add_legend(ax: Any, handles: Sequence[Any], names: Iterable[object], **options: Any) -> None:
     # The names are set afterwards, because a legend skips those that start with an underscore.
     legend = ax.legend(handles, [" "] * len(handles), frameon=False, fontsize="small", **options)
     for text, name in zip(legend.get_texts(), names, strict=True):
@@ -71,3 +72,12 @@ def add_note(ax: Axes, text: str) -> None:
 def part_of(shown: int, total: int) -> str:
     """For an axis label, so that a figure never hides that it leaves columns out."""
     return f" (top {shown} of {total:,} columns)" if 0 < shown < total else ""
+
+
+def bin_edges(values: np.ndarray, most: int = 40) -> np.ndarray:
+    """Rounded values get a whole number of their steps in each bin, or the bars would alternate."""
+    distinct = np.unique(values)
+    span = np.ptp(distinct) or 1.0
+    step = max(np.diff(distinct).min(initial=span), span * 1e-6)
+    width = step * np.ceil(span / most / step)
+    return distinct[0] - step / 2 + width * np.arange(np.ceil((span + step) / width) + 1)
