@@ -6,7 +6,7 @@ nav:
   - Overview: index.md
   - User guide: guide.md
   - Terms and tables: terms.md
-  - Selection and inference: inference.md
+  - Effects, intervals and tests: inference.md
   - Repeated scores: adas-cog.md
   - Plots: plots.md
   - Method: method.md

@@ -4,9 +4,16 @@ import argparse
 from pathlib import Path
 
 import matplotlib.pyplot as plt
+import pandas as pd
 
-from betaboost import BetaBoostLSS, BetaBoostRegressor, bootstrap_selection, plotting
-from betaboost.datasets import make_adas_cog, make_quality_of_life
+from betaboost import (
+    BetaBoostLSS,
+    BetaBoostRegressor,
+    average_effects,
+    bootstrap_selection,
+    plotting,
+)
+from betaboost.datasets import make_adas_cog, make_health_survey, make_quality_of_life
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--samples", type=int, default=2000, help="patients in the cohort")
@@ -46,6 +53,17 @@ save("effect-two-columns", figure)
 
 linear = BetaBoostLSS("qol ~ .", bounds=(0, 100)).fit(cohort)
 save("paths", plotting.CoefficientPathDisplay.from_estimator(linear).figure_)
+
+survey, scale = make_health_survey(2 * args.samples), {"bounds": (0, 30), "resolution": 1}
+design = {"sample_weight": "weight", "groups": "psu", "strata": "stratum"}
+adjusted = BetaBoostRegressor("days ~ forced(smoking) + .", effects="smooth", **scale)
+tables = [
+    average_effects(adjusted, survey, None, "smoking", by=by, **design) for by in (None, "sex")
+]
+label = "Days of poor mental health, against never smoking"
+save("forest", plotting.ForestDisplay.from_result(pd.concat(tables), label=label).figure_)
+forced = BetaBoostRegressor("days ~ forced(smoking + s(age) + sex)", **scale).fit(survey)
+save("rootogram", plotting.RootogramDisplay.from_estimator(forced, survey).figure_)
 
 visits = make_adas_cog(args.patients)
 formula = "score ~ years + male + re(patient) + re(patient, years)"

@@ -1,6 +1,5 @@
 """Forced coefficients with their standard errors, against R and a known truth."""
 
-from sklearn.base import clone
 import json
 import pickle
 from pathlib import Path
@@ -11,6 +10,7 @@ import pytest
 from conftest import REFERENCE
 from numpy.testing import assert_allclose
 from scipy.special import expit
+from sklearn.base import clone
 
 from betaboost import BetaBoostLSS, BetaBoostRegressor, bootstrap_selection, permutation_test
 

@@ -41,6 +41,8 @@ def test_saved_models_predict_as_they_did(path):
         first_stage=next(model.staged_predict(rows)),
     )
     expected = pd.DataFrame(json.loads(path.with_suffix(".json").read_text()))
+    if "std_error" in expected:
+        actual["std_error"] = model.coefficient_table().std_error.sum()
     pd.testing.assert_frame_equal(actual, expected, rtol=1e-7)
     assert "Intercept" in model.summary()
     resaved = pickle.loads(pickle.dumps(model))

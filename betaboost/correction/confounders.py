@@ -27,6 +27,7 @@ class Confounders(NamedTuple):
     columns: np.ndarray  # Standardised, one to a row.
     roughness: np.ndarray  # See `Basis.leading_columns`.
     labels: np.ndarray  # Of each one's term.
+    in_model: np.ndarray  # Whether that is selected or forced.
 
     def take(self, which: np.ndarray | slice) -> "Confounders":
         return Confounders(*(field[which] for field in self))
@@ -74,18 +75,20 @@ def find_confounders(
             parts.append((effect, np.ones(1), np.array(basis.labels, object)))
     columns, roughness, labels = map(np.concatenate, zip(*parts, strict=True))
     columns = standardise(columns if rows.all() else columns[:, rows])
-    found = Confounders(columns, roughness, labels)
+    chosen = {label for p in predictors for basis in p.in_model for label in basis.labels}
+    found = Confounders(
+        columns, roughness, labels, np.array([own in chosen for own in labels], bool)
+    )
     if not (varying := np.any(columns, axis=1)).all():
         found = found.take(np.flatnonzero(varying))
 
     most = min(n_rows / _ROWS_PER_COLUMN, _MOST_COLUMNS)
     if len(found.columns) <= most:
         return found
-    in_model = {label for p in predictors for basis in p.in_model for label in basis.labels}
-    kept = np.flatnonzero([label in in_model for label in found.labels])
+    kept = np.flatnonzero(found.in_model)
     kept = kept[np.argsort(found.roughness[kept], kind="stable")][: int(2 * most)]
-    chosen = (_predictors_of(exposure, found.columns, int(most / 4)) for exposure in exposures)
-    return found.take(np.unique(np.concatenate([kept, *chosen])))
+    related = (_predictors_of(exposure, found.columns, int(most / 4)) for exposure in exposures)
+    return found.take(np.unique(np.concatenate([kept, *related])))
 
 
 def standardise(columns: np.ndarray) -> np.ndarray:

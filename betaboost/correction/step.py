@@ -25,6 +25,15 @@ class Linearised:
     loadings: sparse.csr_array | None = None
     targets: Sequence[int] = (0,)
 
+    @classmethod
+    def least_squares(
+        cls, residuals: np.ndarray, weights: np.ndarray, loadings: sparse.csr_array | None = None
+    ) -> "Linearised":
+        """Of (1, n) residuals, which still hold any random effects."""
+        at = cls(np.empty_like(residuals), weights[None, None], loadings)
+        at.scores[:] = at.weigh(residuals)
+        return at
+
     @cached_property
     def _coupling(self) -> np.ndarray:
         return self.information[list(self.targets)].sum(axis=0)

@@ -1,5 +1,6 @@
 """Outcomes, weights and groups, checked against the table that they belong to."""
 
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
@@ -48,11 +49,11 @@ def outcome_columns(y: Any, values: np.ndarray, written: Variable | None, table:
     return columns
 
 
-def copies_of(values: np.ndarray, table: Table) -> set[str]:
+def copies_of(values: np.ndarray, table: Table, among: Collection[str]) -> set[str]:
     """The columns that equal the outcome, under whatever name."""
     inner = (values > values.min()) & (values < values.max())  # Few other columns hold its value.
     row = int(inner.argmax())
-    names = table.numeric_at(row, values[row]) if inner.any() else []
+    names = table.numeric_at(row, values[row], among) if inner.any() else []
     return {name for name in names if np.allclose(table.numbers(name), values, 1e-6, 0)}
 
 

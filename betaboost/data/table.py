@@ -5,7 +5,7 @@ import difflib
 import unicodedata
 import warnings
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from itertools import compress
 from numbers import Number
 from typing import Any, NamedTuple
@@ -16,6 +16,7 @@ import pandas as pd
 from sklearn.utils import check_array
 
 _NUMBERS = {"floating", "integer", "mixed-integer-float", "decimal", "empty"}
+_FEW_COLUMNS = 8  # Up to so many are read sooner one by one than by slicing a frame.
 _TIMES = {"datetime64", "datetime", "date", "timedelta64", "timedelta", "time", "period"}
 
 
@@ -118,6 +119,7 @@ class Table:
         else:
             self._is_number = [True] * n_columns
         self._columns: dict[str, np.ndarray | Categories] = {}
+        self._as_factors: dict[str, Categories] = {}  # Of numeric columns.
         self._warned: set[str] = set()
         self.quiet = False  # Whether `warn_once` is silent.
 
@@ -146,6 +148,7 @@ class Table:
         other.data, other.quiet, other._is_number = frame, True, self._is_number.copy()
         other._is_number[self._positions[name]] = values.dtype.kind in "fiu"
         other._columns = {own: column for own, column in self._columns.items() if own != name}
+        other._as_factors = {own: c for own, c in self._as_factors.items() if own != name}
         return other
 
     def series(self, name: str) -> pd.Series:
@@ -179,19 +182,15 @@ class Table:
             return np.array([self.numbers(name) for name in names])
         return _matrix(self.data, positions)
 
-    def numeric_at(self, row: int, value: float) -> list[str]:
-        """The numeric columns that hold about this value in this row."""
-        names = list(compress(self.names, self._is_number))
-        one = (
-            self.data[row : row + 1]
-            if isinstance(self.data, np.ndarray)
-            else self.data.iloc[row : row + 1]
-        )
-        cells = (
-            _matrix(one, list(compress(range(len(self.names)), self._is_number)))[:, 0]
-            if names
-            else np.empty(0)
-        )
+    def numeric_at(self, row: int, value: float, among: Collection[str]) -> list[str]:
+        """Of these columns, the numeric ones that hold about this value in this row."""
+        is_read = [n and name in among for name, n in zip(self.names, self._is_number, strict=True)]
+        names = list(compress(self.names, is_read))
+        if len(names) <= _FEW_COLUMNS:
+            cells = np.array([self.numbers(name)[row] for name in names])
+        else:
+            one = self.data.take([row], axis=0)
+            cells = _matrix(one, np.flatnonzero(is_read).tolist())[:, 0]
         return list(compress(names, np.abs(cells - value) <= 1e-6 * abs(value)))
 
     def preload(self, names: Sequence[str]) -> None:
@@ -205,7 +204,11 @@ class Table:
 
     def categories(self, name: str) -> Categories:
         column = self._read(name)
-        return column if isinstance(column, Categories) else categorise(self.series(name))
+        if isinstance(column, Categories):
+            return column
+        if name not in self._as_factors:
+            self._as_factors[name] = categorise(self.series(name))
+        return self._as_factors[name]
 
     def is_missing(self, name: str) -> np.ndarray:
         column = self._read(name)

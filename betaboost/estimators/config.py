@@ -47,7 +47,7 @@ class Config:
 
     @classmethod
     def of(cls, estimator: Any) -> "Config":
-        params, names = estimator.get_params(deep=False), {field.name for field in fields(cls)}
+        params, names = vars(estimator), {field.name for field in fields(cls)}
         params = {name: value for name, value in params.items() if name in names}
         for name, value in params.items():
             check(name, value, one_of(*FAMILIES) if name == "boundary" else _RULES[name])

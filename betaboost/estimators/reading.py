@@ -75,12 +75,15 @@ def read_data(
     table.quiet = quiet
     values, title = read_outcome(y, outcome, table)
     leaks = outcome_columns(y, values, outcome, table)
-    copies = set() if quiet else copies_of(values, table) - leaks
+    copies = set[str]()
     reserved = {*reserved, *named_columns(sample_weight, groups), *leaks}
 
     def read(formula: Formula, reserved: set[str]) -> list[Term]:
         terms = formula.terms(table, leaks, reserved)
-        if leaking := sorted(copies & columns_of(terms, *BOOSTED, Forced)):
+        if not quiet and (
+            leaking := sorted(copies_of(values, table, columns_of(terms, *BOOSTED, Forced)))
+        ):
+            copies.update(leaking)
             table.warn_once(
                 leaking[0],
                 f"Column {leaking[0]!r} equals the outcome, so it is left out. Drop it from X.",

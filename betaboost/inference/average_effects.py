@@ -1,50 +1,35 @@
-"""Effects in the outcome's units, with valid intervals, from one fit.
+"""Effects in the outcome's units, with valid intervals, from one fit."""
 
-A difference of predictions inherits the shrinkage and any misfit of the family. The residuals are
-therefore regressed on the model's columns and on their products with the exposure, and that fit is
-added to the predictions (Chernozhukov, Newey and Singh 2022).
-"""
-
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import replace
 from itertools import combinations
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from betaboost.arguments import LEVEL, Rule, check, is_number, is_word
 from betaboost.correction.confounders import (
-    RIDGE,
     TOO_MANY_GAPS,
-    find_confounders,
     informative_rows,
-    standardise,
 )
 from betaboost.correction.sampling import Sampling
-from betaboost.correction.step import Correction, Linearised
 from betaboost.data.inputs import named_columns, read_groups
 from betaboost.data.table import Table, is_frame
-from betaboost.engine.learners import varies
 from betaboost.estimators.base import BaseBetaBoost
 from betaboost.estimators.config import Config
 from betaboost.estimators.preparation import Prepared, prepare
 from betaboost.estimators.reading import Data, read_data
 from betaboost.estimators.training import train
 from betaboost.estimators.wrappers import check_is_ours
-from betaboost.families.base import BOUNDS, LOWER, MU, UPPER
-from betaboost.inference.exposure import Exposure, find_exposure
-from betaboost.inference.overlap import check_overlap
+from betaboost.families.base import BOUNDS, LOWER, UPPER
+from betaboost.inference.contrasts import Effect, Study
+from betaboost.inference.exposure import find_exposure
 from betaboost.model.estimates import Estimates
 from betaboost.model.fitted import FittedModel
 from betaboost.selection.folds import units_of
-from betaboost.terms.basis import row_products
 
 _MOST_SUBGROUPS = 20
-# In rows' worth, the ridge on a product with the exposure, and more for each further bend. It lets
-# a small arm borrow from the others.
-_PRODUCT_RIDGE, _BEND_RIDGE = 1.0, 30.0
-_MOST_PRODUCTS = 1000
 
 
 def average_effects(
@@ -111,13 +96,13 @@ def average_effects(
         data, sampling = _read_survey(config, frame, y, sample_weight, groups, strata)
         prepared = prepare(config, data)
         model = train(config, prepared, with_table=False)
-        study = _Study(
+        study = Study(
             prepared,
             model,
             find_exposure(model, prepared.table, term, values),
             *_quantity(model, prepared, quantity),
         )
-        each.append(study.estimates(by, sampling))
+        each.append(_estimate(study, by, sampling))
         if each[-1].names != each[0].names:
             raise ValueError(
                 f"The imputed frames have different levels: {each[0].names} and {each[-1].names}. "
@@ -154,7 +139,7 @@ def _quantity(
     """Its observed values, and how the model predicts it."""
     scale, y = model.scale, prepared.y
     if quantity == "mean":
-        return scale.from_unit(y), lambda table: model.marginal(table).mean()
+        return scale.from_unit(y), model.marginal_mean
     if quantity == LOWER:
         observed, predict = y <= 0, lambda table: model.marginal(table).cdf(scale.lower)
     else:
@@ -169,133 +154,25 @@ def _quantity(
     return 1.0 * observed, predict
 
 
-class _Effect(NamedTuple):
-    name: str
-    value: float
-    influence: np.ndarray  # Each row's first-order contribution to its error.
-    shares: np.ndarray  # Each row's expected share of its variance.
-
-
-@dataclass(frozen=True)
-class _Study:
-    prepared: Prepared
-    model: FittedModel
-    exposure: Exposure
-    observed: np.ndarray
-    predict: Callable[[Table], np.ndarray]
-
-    def estimates(self, by: str | None, sampling: Sampling) -> Estimates:
-        prepared, exposure, table = self.prepared, self.exposure, self.prepared.table
-        rows = informative_rows(self.model.predictors.values(), table) & ~table.is_missing(
-            exposure.column
-        )
-        predicted = np.array([self.predict(setting) for setting in exposure.settings])
-        fitted = (
-            self.predict(table)
-            if exposure.codes is None
-            else predicted[exposure.codes, np.arange(len(rows))]
-        )
-        subgroups = {"": rows} if by is None else _subgroups(table, by, rows, exposure.column)
-        if min(prepared.people @ own for own in subgroups.values()) < 4:
-            raise ValueError(TOO_MANY_GAPS + " Or merge small levels of by=." * bool(by))
-        found = {
-            level: list(self._effects(own, predicted, fitted, f" where {by} is {level}" * bool(by)))
-            for level, own in subgroups.items()
-        }
-
-        effects = [
-            e._replace(name=e.name + f" | {by} = {level}" * bool(by))
-            for level, own in found.items()
-            for e in own
+def _estimate(study: Study, by: str | None, sampling: Sampling) -> Estimates:
+    table, people, column = study.prepared.table, study.prepared.people, study.exposure.column
+    rows = informative_rows(study.model.predictors.values(), table) & ~table.is_missing(column)
+    subgroups = {"": rows} if by is None else _subgroups(table, by, rows, column)
+    if min(sizes := [people @ own for own in subgroups.values()]) < 4:
+        raise ValueError(TOO_MANY_GAPS + " Or merge small levels of by=." * bool(by))
+    where = {f" where {by} is {level}" * bool(by): own for level, own in subgroups.items()}
+    found = dict(zip(subgroups, study.effects(where), strict=True))
+    for a, b in combinations(subgroups, 2):
+        found[f"{b} minus {a}"] = [
+            Effect(x.name, z.value - x.value, z.influence - x.influence, z.shares + x.shares)
+            for x, z in zip(found[a], found[b], strict=True)
         ]
-        for a, b in combinations(found, 2):
-            effects += (
-                _Effect(
-                    f"{x.name} | {by} = {b} minus {a}",
-                    z.value - x.value,
-                    z.influence - x.influence,
-                    z.shares + x.shares,
-                )
-                for x, z in zip(found[a], found[b], strict=True)
-            )
-        names, values, influences, shares = zip(*effects, strict=True)
-        variances, dfs = (
-            np.array(list(map(sampling.variance, influences))),
-            np.array(list(map(sampling.df, shares))),
-        )
-        n_informative = sum(prepared.people @ own for own in subgroups.values())
-        return Estimates(
-            list(names),
-            np.array(values),
-            variances,
-            dfs,
-            int(n_informative),
-            int(prepared.people.sum()),
-        )
-
-    def _effects(
-        self, rows: np.ndarray, predicted: np.ndarray, fitted: np.ndarray, where: str
-    ) -> Iterator[_Effect]:
-        prepared, exposure, table = self.prepared, self.exposure, self.prepared.table
-        weights, people = prepared.problem.weights[rows], prepared.people[rows]
-        modifiers, curves = exposure.modifiers(table)[:, rows], exposure.curves(table)[:, rows]
-        predictors = list(self.model.predictors.values())
-        confounders = find_confounders(
-            predictors, exposure.constant, rows, standardise(modifiers), weights.sum()
-        )
-        check_overlap(exposure, rows, modifiers, people, confounders, where)
-        modified = confounders.take(
-            np.argsort(confounders.roughness, kind="stable")[: _MOST_PRODUCTS // len(modifiers)]
-        )
-        scales = np.where(
-            varies(curves.min(axis=1), curves.max(axis=1)), curves.std(axis=1), np.inf
-        )[:, None]
-
-        def entering(curves: np.ndarray, modifiers: np.ndarray) -> list[np.ndarray]:
-            return [curves / scales, row_products(modifiers, modified.columns)]
-
-        own = entering(curves - curves.mean(axis=1, keepdims=True), modifiers)
-        columns = np.vstack([np.ones(len(weights)), confounders.columns, *own])
-        n_shared, ridges = 1 + len(confounders.columns), np.full(len(columns), RIDGE)
-        ridges[n_shared + len(curves) :] = np.tile(
-            _PRODUCT_RIDGE + _BEND_RIDGE * modified.roughness, len(modifiers)
-        )
-        at, unit = self._linearise(rows, (self.observed - fitted)[rows])
-        correction = Correction(at, [columns], np.diag(ridges * unit))
-        # Each residual has lost its leverage's share of its variance.
-        scores = correction.scores[0] / np.sqrt((1 - correction.leverages / people).clip(0.01))
-
-        for name, low, high, divisor in exposure.contrasts:
-            a, b = exposure.settings[low], exposure.settings[high]
-            gaps = (
-                ((f(b) - f(a)) / divisor)[:, rows] for f in (exposure.curves, exposure.modifiers)
-            )
-            changes, shares = np.vstack(entering(*gaps)), weights / weights.sum()
-            effects = ((predicted[high] - predicted[low]) / divisor)[rows] + correction.step[
-                n_shared:
-            ] @ changes
-            alpha = correction.representer(np.append(np.zeros(n_shared), changes @ shares))
-            spread = np.zeros((2, len(prepared.data.y)))
-            spread[0, prepared.kept[rows]] = (
-                shares * (effects - shares @ effects) + alpha[0] * scores
-            )
-            spread[1, prepared.kept[rows]] = (alpha * at.weigh(alpha))[0] * weights / people
-            yield _Effect(name, shares @ effects, *spread)
-
-    def _linearise(self, rows: np.ndarray, residuals: np.ndarray) -> tuple[Linearised, float]:
-        """Least squares, and the information of one row.
-
-        Under `re()` it is generalised least squares, which dropout biases far less.
-        """
-        prepared, model, unit, loadings = self.prepared, self.model, 1.0, None
-        weights, table = prepared.problem.weights, prepared.table
-        if model.random:
-            unit = float(
-                np.mean(model.family.residuals(MU, model.links(table), prepared.y)[1] ** 2)
-            )
-            loadings = model.random.loadings(table, weights / prepared.people)[rows]
-        at = Linearised(residuals[None], unit * weights[None, None, rows], loadings)
-        return replace(at, scores=at.weigh(residuals[None])), unit
+    effects = {e.name + f" | {by} = {level}" * bool(by): e for level in found for e in found[level]}
+    figures = [
+        (e.value, sampling.variance(e.influence), sampling.df(e.shares)) for e in effects.values()
+    ]
+    values, variances, dfs = np.transpose(figures)
+    return Estimates(list(effects), values, variances, dfs, int(sum(sizes)), int(people.sum()))
 
 
 def _subgroups(table: Table, by: str, rows: np.ndarray, exposure: str) -> dict[str, np.ndarray]:

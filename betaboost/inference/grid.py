@@ -64,7 +64,7 @@ class EffectGrid:
     def effect(self, model: FittedModel, parameter: str) -> np.ndarray:
         predictor = model.predictor(parameter)
         if self.scale == "response":
-            return model.marginal(self._points).mean().reshape(len(self.index), -1).mean(axis=1)
+            return model.marginal_mean(self._points).reshape(len(self.index), -1).mean(axis=1)
         self._sample.quiet = True
         total = np.zeros(len(self.index))
         for basis, values in predictor.selected:

@@ -39,7 +39,7 @@ def check_overlap(
     if not len(confounders.columns):
         return
     columns = np.vstack([np.ones(len(people)), confounders.columns])
-    at = Linearised(np.zeros((1, len(people))), people[None, None])
+    at = Linearised.least_squares(np.zeros((1, len(people))), people)
     regression = Correction(at, [columns], RIDGE * np.eye(len(columns)))
     leverages = regression.leverages / people
     for target in targets[len(targets) == 2 :]:

@@ -172,12 +172,9 @@ def _clear(columns: np.ndarray, model: FittedModel, parameter: str, observed: Ob
     table, unit, _ = observed
     residuals, root = model.family.residuals(parameter, model.links(table), unit)
     random = model.random if parameter == MU else None
-    at = Linearised(
-        (root * residuals)[None], root[None, None] ** 2, random and random.loadings(table)
-    )
-    if random:  # From residuals given the effects, to the scores with those integrated out.
-        working = np.divide(residuals, root, out=np.zeros(len(root)), where=root > 0)
-        at = replace(at, scores=at.weigh((working + random.effects(table).sum(axis=0))[None]))
+    working = np.divide(residuals, root, out=np.zeros(len(root)), where=root > 0)
+    working += random.effects(table).sum(axis=0) if random else 0.0
+    at = Linearised.least_squares(working[None], root**2, random and random.loadings(table))
     rows = np.ones(len(root), bool)
     others = find_confounders(
         [model.predictors[parameter]], table, rows, columns, len(root)

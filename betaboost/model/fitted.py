@@ -158,6 +158,14 @@ class FittedModel:
         spread = self.random.marginal_spread(table) if self.random else np.zeros(table.n_rows)
         return PredictiveDistribution(self.family, self.fixed_links(table), spread)
 
+    def marginal_mean(self, table: Table) -> np.ndarray:
+        """`predict` as if every group were new."""
+        spread = self.random.marginal_spread(table) if self.random else np.zeros(1)
+        nodes = quadrature(self.family, self.fixed_links(table, self.family.mean_reads), spread)
+        return self.scale.from_unit(
+            np.asarray(sum(w * self.family.mean(links) for w, links in nodes))
+        )
+
     @property
     def _on_unit_scale(self) -> Family:
         return replace(self.family, scale=replace(self.scale, lower=0.0, upper=1.0))

@@ -35,6 +35,7 @@ MODELS = {
     "one_bound": BetaBoostRegressor("top ~ x + re(patient)", bounds=(-1, 10), resolution=1),
     "separated": BetaBoostRegressor("best ~ x + z", n_estimators=300),
     "own_terms": BetaBoostLSS("ends ~ forced(x) + s(z) + re(patient)", n_estimators=60),
+    "curve": BetaBoostLSS("y ~ forced(s(x) + z + g)"),
     "ordered": BetaBoostRegressor("ends ~ x + g", boundary="ordered"),
 }
 
@@ -71,4 +72,5 @@ if __name__ == "__main__":
             std=model.predict_distribution(rows).std(),
             first_stage=next(model.staged_predict(rows)),
         )
+        expected = expected.assign(std_error=model.coefficient_table().std_error.sum())
         (folder / f"{kind}.json").write_text(json.dumps(expected.to_dict("list"), indent=1) + "\n")
