@@ -133,7 +133,8 @@ def mixed_model():
         BetaBoostRegressor(formula, bounds=(0, 70), n_estimators=2000).fit(X, y)
 
     fit()  # the warm-up
-    r_seconds = run_r("speed_glmmtmb.R", {"visits": visits})["fit"]
+    formula = "y / 70 ~ years + male + (1 | patient) + (0 + years | patient)"
+    r_seconds = run_r("speed_glmmtmb.R", {"visits": visits}, formula=formula, ordered=False)["fit"]
     return median_seconds(fit), r_seconds, "2,000 iterations; R is glmmTMB, run to convergence"
 
 

@@ -97,3 +97,19 @@ def split_outcome(frame):
     """X and y, without the truth, which pandas would copy at every operation."""
     frame = pd.DataFrame(frame)
     return frame.drop(columns="y"), frame["y"]
+
+
+def multicentre(seed=0, patients=600, sites=40, site_sd=0.4, slope_sd=0.3):
+    """Five visits each. Intercept and slope correlate at -0.5; a placebo is assigned by site."""
+    rng = np.random.default_rng(seed)
+    patient, t = np.divmod(np.arange(5 * patients), 5)
+    site, arm = rng.integers(sites, size=patients)[patient], rng.integers(2, size=patients)[patient]
+    u, v = rng.multivariate_normal([0, 0], [[1, -0.5], [-0.5, 1]], patients)[patient].T
+    t = t / 2
+    eta = (
+        -0.3 + rng.normal(0, site_sd, sites)[site] + 0.7 * u + (0.3 - 0.15 * arm + slope_sd * v) * t
+    )
+    y = rng.beta(30 * expit(eta), 30 * expit(-eta))
+    return pd.DataFrame(
+        {"y": y, "site": site, "id": patient, "t": t, "arm": arm, "placebo": site % 2}
+    )

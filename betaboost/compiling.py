@@ -15,7 +15,13 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 COMPILES = not numba.config.DISABLE_JIT  # type: ignore[attr-defined]
 
 # Where kernels may take their callees and constants from, besides their own file.
-_KERNEL_SOURCES = ("compiling.py", "engine/*.py", "families/*.py", "random/*.py")
+_KERNEL_SOURCES = (
+    "compiling.py",
+    "engine/*.py",
+    "families/*.py",
+    "random/*.py",
+    "model/forecast.py",
+)
 _PATHS = sorted(path for files in _KERNEL_SOURCES for path in Path(__file__).parent.glob(files))
 _DIGEST = hashlib.sha256(b"".join(map(Path.read_bytes, _PATHS))).hexdigest()[:12]
 
@@ -68,8 +74,8 @@ def callback(function: Callable[..., None], signature: Any) -> Any:
 
 #: Called from other kernels only, which saves compiling a Python wrapper.
 kernel = _compiler(no_cpython_wrapper=True)
-#: A kernel with one caller. Numba compiles a callee again for each level of calls above it, so
-#: merging such levels shortens the first fit.
+#: A kernel with one caller, or one that returns a view. Numba compiles a callee again for each
+#: level of calls above it, so merging such levels shortens the first fit.
 stage = _compiler(inline="always")
 #: A kernel whose `prange` loop runs on Numba's threads.
 threaded = _compiler(no_cpython_wrapper=True, parallel=True, _nrt=True)

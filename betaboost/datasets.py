@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-__all__ = ["make_adas_cog", "make_health_survey", "make_quality_of_life"]
+__all__ = ["make_adas_cog", "make_adas_cog_trial", "make_health_survey", "make_quality_of_life"]
 
 
 def make_quality_of_life(n_samples: int = 2000, random_state: int | None = 0) -> pd.DataFrame:
@@ -169,6 +169,38 @@ def make_adas_cog(n_patients: int = 500, random_state: int | None = 0) -> pd.Dat
     )
     frame.attrs = dict(truth)
     return frame
+
+
+def make_adas_cog_trial(n_patients: int = 500, random_state: int | None = 0) -> pd.DataFrame:
+    """Simulate a trial in 25 sites of a drug that slows the rise of ADAS-cog scores.
+
+    Visits are as in ``make_adas_cog``. The logit of the mean rises by 0.4 a year, or 0.28 on the
+    drug. Sites differ in level (SD 0.3), and patients in level (0.7) and in rate (0.3), with a
+    correlation of 0.4. A score is a beta draw with a precision of 40, rounded to a whole point.
+
+    Parameters
+    ----------
+    n_patients : int, default=500
+        The number of patients.
+    random_state : int or None, default=0
+        The seed.
+
+    Returns
+    -------
+    DataFrame
+        One row per visit, with columns ``score``, ``site``, ``patient``, ``years`` and ``drug``.
+    """
+    rng = np.random.default_rng(random_state)
+    patient, quarter = np.divmod(np.arange(7 * n_patients), 7)
+    site, drug, years = rng.integers(0, 25, n_patients)[patient], patient % 2, quarter / 4
+    level, rate = rng.multivariate_normal([0, 0], [[1, 0.4], [0.4, 1]], n_patients)[patient].T
+    eta = (
+        -0.6 + rng.normal(0, 0.3, 25)[site] + 0.7 * level + (0.4 - 0.12 * drug + 0.3 * rate) * years
+    )
+    score = np.rint(70 * rng.beta(40 * expit(eta), 40 * expit(-eta))).astype(int)
+    return pd.DataFrame(
+        {"score": score, "site": site, "patient": patient, "years": years, "drug": drug}
+    )
 
 
 def make_health_survey(n_samples: int = 4000, random_state: int | None = 0) -> pd.DataFrame:

@@ -8,7 +8,8 @@ import pytest
 from scipy import optimize, stats
 from scipy.special import expit, logit
 
-from betaboost.datasets import make_adas_cog, make_quality_of_life
+from betaboost import BetaBoostRegressor
+from betaboost.datasets import make_adas_cog, make_adas_cog_trial, make_quality_of_life
 
 
 @pytest.mark.parametrize("make", [make_quality_of_life, make_adas_cog])
@@ -89,3 +90,11 @@ def test_adas_cog_follows_its_stated_model():
     assert intercepts[~male].std() == pytest.approx(truth["sd_b0"], abs=0.1)
     difference = intercepts[male].mean() - intercepts[~male].mean()
     assert difference == pytest.approx(truth["male"], abs=0.07)
+
+
+def test_the_trial_has_the_stated_truth():
+    formula = "score ~ forced(drug * years) + re(patient, 1 + years) + re(site)"
+    model = BetaBoostRegressor(formula, bounds=(0, 70), resolution=1).fit(make_adas_cog_trial(3000))
+    found = [*model.coefficients()[["years", "drug:years"]], *model.random_effect_sd_.values()]
+    assert found == pytest.approx([0.4, -0.12, 0.7, 0.3, 0.3], rel=0.25)
+    assert model.random_effect_corr_.iloc[0, 1] == pytest.approx(0.4, abs=0.08)

@@ -109,10 +109,10 @@ def test_identifiers_of_another_type_are_not_new_patients(text_in_training, d):
 @pytest.mark.parametrize(
     ("term", "message"),
     [
-        ("re(age/id)", "must be one column"),
+        ("re(age * id)", "must be one column"),
         ("re(age + id)", "must be one column"),
-        ("re(id, 1 + x)", r"re\(id\) \+ re\(id, t\)"),
-        ("re(id, x * age)", "computed as arithmetic"),
+        ("re(id, x + age)", r"re\(id\) \+ re\(id, t\)"),
+        ("re(id, x * age)", "arithmetic in I"),
         ("factor(arm)", r"Write C\(g\)"),
         ("forced(poly(x, 2))", r"I\(x\*\*2\)"),
         ('relevel(arm, ref="b")', "reference="),

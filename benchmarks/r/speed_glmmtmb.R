@@ -1,11 +1,21 @@
-# Time glmmTMB on a beta model with an independent random intercept and slope.
+# Fit and time a mixed model with glmmTMB.
 source("exchange.R")
 source("timing.R")
-suppressMessages(library(glmmTMB))
+suppressWarnings(suppressMessages(library(glmmTMB)))
 
 visits <- read_frame("visits")
-fit <- function() {
-  glmmTMB(y / 70 ~ years + male + (1 | patient) + (0 + years | patient), visits, beta_family())
-}
-stopifnot(fit()$fit$convergence == 0) # also the warm-up
-write_result(fit = median_seconds(fit))
+family <- if (settings$ordered) ordbeta() else beta_family()
+fit <- function() glmmTMB(as.formula(settings$formula), visits, family)
+model <- fit() # also the warm-up
+stopifnot(model$fit$convergence == 0)
+table <- summary(model)$coefficients$cond
+covariances <- VarCorr(model)$cond
+correlations <- lapply(covariances, function(v) attr(v, "correlation")[lower.tri(v)])
+write_result(
+  fit = median_seconds(fit),
+  estimate = unname(table[, 1]),
+  std_error = unname(table[, 2]),
+  sds = I(unname(unlist(lapply(covariances, attr, "stddev")))),
+  correlations = I(unname(unlist(correlations))),
+  log_likelihood = as.numeric(logLik(model))
+)

@@ -6,9 +6,11 @@ import unicodedata
 import warnings
 from collections import Counter
 from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from itertools import compress
 from numbers import Number
-from typing import Any, NamedTuple
+from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
@@ -20,19 +22,22 @@ _FEW_COLUMNS = 8  # Up to so many are read sooner one by one than by slicing a f
 _TIMES = {"datetime64", "datetime", "date", "timedelta64", "timedelta", "time", "period"}
 
 
-class Categories(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Categories:
     codes: np.ndarray  # -1 where missing.
     values: list[Any]  # Those that occur, sorted or in their declared order.
     ordered: bool = False
     declared: bool = False  # By its dtype, rather than guessed from text.
 
-    @property
+    @cached_property
     def labels(self) -> tuple[str, ...]:
         return tuple(map(level_label, self.values))
 
 
 def level_label(value: Any) -> str:
     """The text that levels are matched by: 2 and 2.0 are one level."""
+    if isinstance(value, tuple):
+        return "/".join(map(level_label, value))
     return str(int(value) if isinstance(value, float) and value.is_integer() else value)
 
 
@@ -209,6 +214,16 @@ class Table:
         if name not in self._as_factors:
             self._as_factors[name] = categorise(self.series(name))
         return self._as_factors[name]
+
+    def combinations(self, outer: str, inner: str) -> Categories:
+        """The pairs of values that occur."""
+        a, b = self.categories(outer), self.categories(inner)
+        seen, codes = (a.codes >= 0) & (b.codes >= 0), np.full(self.n_rows, -1)
+        codes[seen], keys = pd.factorize((a.codes * len(b.values) + b.codes)[seen], sort=True)
+        pairs = (divmod(key, len(b.values)) for key in keys.tolist())
+        return Categories(
+            codes, [(a.values[i], b.values[j]) for i, j in pairs], False, a.declared or b.declared
+        )
 
     def is_missing(self, name: str) -> np.ndarray:
         column = self._read(name)

@@ -74,6 +74,8 @@ def check_identifiers(name: str, known: Sequence[str], unseen: Sequence[str]) ->
 
 def _as_number(label: str) -> str:
     """Without the zeros that reading it as a number would drop."""
+    if "/" in label:
+        return "/".join(map(_as_number, label.split("/")))
     match = _PADDED.fullmatch(label)
     return match[1] + (match[2] or "").rstrip("0").rstrip(".") if match else label
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -46,7 +47,7 @@ _OPERATIONS: dict[str, Any] = FUNCTIONS | {
 }
 
 
-_MISSING = "missing"
+_MISSING, _NESTED = "missing", "nested"
 
 
 def missing_label(name: str) -> str:
@@ -73,6 +74,15 @@ class Variable:
     def of_gaps(cls, *names: str) -> "Variable":
         """1 where any of these columns is empty, and 0 elsewhere."""
         return cls(missing_label(" or ".join(names)), (_MISSING, *names))
+
+    @classmethod
+    def of_nested(cls, outer: str, inner: str) -> "Variable":
+        """The combinations of two columns' values, as groups."""
+        return cls(f"{outer}/{inner}", (_NESTED, outer, inner))
+
+    @property
+    def is_nested(self) -> bool:
+        return isinstance(self.tree, tuple) and self.tree[0] == _NESTED
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -113,6 +123,8 @@ class Variable:
     def categories(self, table: Table) -> Categories:
         if isinstance(self.tree, str):
             return table.categories(self.tree)
+        if self.is_nested:
+            return table.combinations(*self.columns)
         return categorise(pd.Series(self.numbers(table)))
 
     def coded(self, table: Table) -> "Variable":
@@ -153,8 +165,8 @@ class Variable:
         labels = column.labels
         if labels == self.levels:
             return column.codes, []
-        known = {label: code for code, label in enumerate(self.levels or ())}
-        if set(known) <= {"False", "True"}:  # An array or a join may turn booleans into 0 and 1.
+        known = dict(zip(self.levels or (), count()))
+        if known.keys() <= {"False", "True"}:  # An array or a join may turn booleans into 0 and 1.
             known |= {str(int(label == "True")): code for label, code in known.items()}
         recoding = np.array([*(known.get(label, -1) for label in labels), -1])
         return recoding[column.codes], [label for label in labels if label not in known]

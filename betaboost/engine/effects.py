@@ -1,6 +1,6 @@
 """All that the engine knows of random effects: their arrays, and three kernels to call on them.
 
-With Z the effects' design, D their covariance and W the rows' information, H = D⁻¹ + Z'WZ. Effects
+The effects are standard normal. With Z their design and W the rows' information, H = I + Z'WZ. They
 never compete with the learners: they follow every step, and the learners see only the score and
 the curvature that the effects leave.
 """
@@ -30,19 +30,30 @@ class Kernels(NamedTuple):
 
 
 class Effects(NamedTuple):
-    """For q effects in each of G groups. The arrays from `coupling` on are for both states."""
+    """For q effects in each of G inner groups, and one in each of any S outer groups.
+
+    Q counts both kinds. A vector over all E = q G + S effects has one kind after another. The
+    arrays from `factors` on are for both states.
+    """
 
     kernels: Kernels
-    groups: np.ndarray  # (n,)
-    covariates: np.ndarray  # (2, q, n) Plain, and times the row's weight in one copy of its group.
-    copies: np.ndarray  # (2, G) How often each group is in training, and held out as a new group.
+    n_inner: int  # q
+    groups: np.ndarray  # (2, n) Each row's inner and outer group.
+    parents: np.ndarray  # (G,) Each inner group's outer one; empty without those.
+    design: np.ndarray  # (Q, n)
+    weights: np.ndarray  # (n,) In one copy of the row's group.
+    copies: np.ndarray  # (2, E) How often each is in training, and held out with a new group.
+    pairs: np.ndarray  # (M, 2) The entries of L that are estimated.
     targets: np.ndarray  # The predictors that the effects are added to.
     scratch: np.ndarray  # (any, n)
-    # Of the next two there are an expected and an observed version.
+    system: np.ndarray  # (M + 2, M) Scratch for L's step.
+    factors: np.ndarray  # (2, 2, Q, Q) L, with LL' the covariance; and A, for a step to L(I + A).
+    covariates: np.ndarray  # (2, Q, n) L' times the design.
+    modes: np.ndarray  # (2, 4, E) The conditional modes, their Newton step, and scratch.
+    # Of the next three there are an expected and an observed version.
     coupling: np.ndarray  # (2, 2, K, n) The information that the effects share with each predictor.
-    roots: np.ndarray  # (2, 2, q, q, G) H^(-1/2), lower triangular.
-    modes: np.ndarray  # (2, 4, q, G) The conditional modes, their Newton step, and scratch.
-    variances: np.ndarray  # (2, 2, any) D's parameters, and their step.
+    roots: np.ndarray  # (2, 3, Q, Q, G) H^(-1/2), as `random/groups.py` lays it out; and scratch.
+    diagonals: np.ndarray  # (2, 2, E) Of that.
 
 
 class RandomStructure(Protocol):
@@ -58,15 +69,22 @@ class RandomStructure(Protocol):
 
 NO_EFFECTS = Effects(
     Kernels(0, 0, 0),
-    groups=np.empty(0, np.uint32),
-    covariates=np.empty((2, 0, 0)),
+    n_inner=0,
+    groups=np.empty((2, 0), np.uint32),
+    parents=np.empty(0, np.uint32),
+    design=np.empty((0, 0)),
+    weights=np.empty(0),
     copies=np.empty((2, 0)),
+    pairs=np.empty((0, 2), np.int64),
     targets=np.empty(0, np.int64),
     scratch=np.empty((0, 0)),
+    system=np.empty((0, 0)),
+    factors=np.empty((2, 2, 0, 0)),
+    covariates=np.empty((2, 0, 0)),
+    modes=np.empty((2, 4, 0)),
     coupling=np.empty((2, 2, 0, 0)),
-    modes=np.empty((2, 4, 0, 0)),
-    roots=np.empty((2, 2, 0, 0, 0)),
-    variances=np.empty((2, 2, 0)),
+    roots=np.empty((2, 3, 0, 0, 0)),
+    diagonals=np.empty((2, 2, 0)),
 )
 
 

@@ -20,7 +20,7 @@ def new_control(problem: Problem, sample: Sample) -> np.ndarray:
     # A fixed step is proportional to the precision, so R's path needs it the more exactly.
     tolerance = 1e-3 if problem.step == "optimal" else 1e-4
     control["precision_tolerance"] = np.inf if mixed or problem.boosts_precision else tolerance
-    control["negligible_gain"] = 1e-14 * sample.smoothers.total_weight
+    control["negligible_gain"] = (1e-11 if mixed else 1e-14) * sample.smoothers.total_weight
     return control
 
 

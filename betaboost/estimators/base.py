@@ -1,6 +1,7 @@
 """What the two estimators share: fitting, predicting, fitted attributes and pickling."""
 
 from collections.abc import Iterator
+from itertools import islice
 from typing import Any, Self
 
 import numpy as np
@@ -9,6 +10,7 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 
+from betaboost.arguments import check, count_from, one_of
 from betaboost.estimators.config import Config
 from betaboost.estimators.preparation import prepare
 from betaboost.estimators.reading import Data, read_data
@@ -17,10 +19,11 @@ from betaboost.families.base import MU, Family
 from betaboost.families.distribution import PredictiveDistribution
 from betaboost.model import persistence
 from betaboost.model.fitted import FittedModel
+from betaboost.model.forecast import forecast
 from betaboost.model.predictor import Predictor
 from betaboost.model.scoring import maddala_r2, observe
 from betaboost.model.summary import summarise
-from betaboost.random.independent import IndependentEffects
+from betaboost.random.fitted import RandomEffects
 from betaboost.report import Report
 from betaboost.terms.linear import Linear
 
@@ -47,7 +50,8 @@ class BaseBetaBoost(RegressorMixin, BaseEstimator):
             Relative weights, or counts; see `weight_kind`. A weight of 0 leaves the row out.
         groups : array or column name, optional
             Rows of one group stay together when stopping is chosen. Under `re()` the default is
-            its grouping column. A column that is named here or as the weights is left out of `.`.
+            its outermost grouping. A column that is named here or as the weights is left out of
+            `.`.
         """
         config = Config.of(self)
         return self._fit(config, read_data(config, X, y, sample_weight, groups))
@@ -60,6 +64,7 @@ class BaseBetaBoost(RegressorMixin, BaseEstimator):
         """The expected outcome on the user's scale, with any mass on the bounds.
 
         Under `re()`, a known group gets its own effects, and a new group the average over all.
+        Without the grouping column, all groups are new.
         """
         return self.model_.predict(self.model_.table(X))
 
@@ -77,9 +82,29 @@ class BaseBetaBoost(RegressorMixin, BaseEstimator):
         params = self.model_.family.describe(self.model_.links(table))
         return pd.DataFrame(params, table.index, copy=False)
 
-    def predict_distribution(self, X: Any) -> PredictiveDistribution:
-        """Each row's predictive distribution, on the user's scale."""
-        return self.model_.distribution(self.model_.table(X))
+    def predict_distribution(self, X: Any, history: Any = None) -> PredictiveDistribution:
+        """Each row's predictive distribution, on the user's scale.
+
+        Under `re()`, `history` is a frame of earlier rows, with their outcome, of groups that
+        training did not have. Those groups' rows in `X` are then forecast from it, without a refit.
+        """
+        table = self.model_.table(X)
+        return (
+            self.model_.distribution(table)
+            if history is None
+            else forecast(self.model_, table, history)
+        )
+
+    def simulate(self, X: Any, n: int | None = None, random_state: Any = None) -> np.ndarray:
+        """Outcomes for a whole study with these rows, or an array of `n` such studies.
+
+        Under `re()`, every group in every study is new: it gets one draw of effects, which all its
+        rows share.
+        """
+        if n is not None:
+            check("n", n, count_from(1))
+        studies = self.model_.simulate(self.model_.table(X), np.random.default_rng(random_state))
+        return next(studies) if n is None else np.array(list(islice(studies, n)))
 
     def predict_terms(self, X: Any, parameter: str = "mu") -> pd.DataFrame:
         """Each term's contribution on the link scale.
@@ -91,7 +116,7 @@ class BaseBetaBoost(RegressorMixin, BaseEstimator):
         effects, labels = predictor.effects(table), predictor.labels
         if random and parameter == MU:
             effects = np.vstack([effects, random.effects(table)])
-            labels += random.terms.labels
+            labels += random.labels
         return pd.DataFrame(effects.T, table.index, labels, copy=False)
 
     def coefficients(self, parameter: str = "mu") -> pd.Series:
@@ -237,18 +262,33 @@ class BaseBetaBoost(RegressorMixin, BaseEstimator):
 
     @property
     def random_effect_sd_(self) -> dict[str, float]:
-        """The standard deviation of each `re()` term."""
+        """The standard deviation of each random intercept and slope, in the formula's order."""
         random = self._random_effects()
-        return dict(zip(random.terms.labels, random.sds.tolist(), strict=True))
+        return dict(zip(random.labels, random.sds.tolist(), strict=True))
+
+    @property
+    def random_effect_corr_(self) -> pd.DataFrame:
+        """Their correlations. Those between different `re()` terms are 0."""
+        random = self._random_effects()
+        return pd.DataFrame(random.correlations, random.labels, random.labels)
 
     @property
     def random_effects_(self) -> pd.DataFrame:
-        """Each group's effects, with a column for each `re()` term."""
-        random = self._random_effects()
-        index = pd.Index(random.terms.identifiers, name=random.terms.group.label)
-        return pd.DataFrame(random.values / random.terms.scales, index, list(random.terms.labels))
+        """Each group's effects; under two grouping columns, those of the inner one."""
+        return self._random_effects().levels[0].frame()
 
-    def _random_effects(self) -> IndependentEffects:
+    def random_effects(self, column: str) -> pd.DataFrame:
+        """The effects of each group of this grouping column."""
+        levels = self._random_effects().levels
+        by_name = {
+            name: own
+            for own in levels
+            for name in (own.grouping.group.columns[-1], own.grouping.group.label)
+        }
+        check("column", column, one_of(*by_name))
+        return by_name[column].frame()
+
+    def _random_effects(self) -> RandomEffects:
         if self.model_.random is None:
             raise AttributeError("Random effects exist only for a formula with re().")
         return self.model_.random

@@ -15,8 +15,8 @@ from betaboost.estimators.doubts import find_doubts
 from betaboost.estimators.reading import Data
 from betaboost.families.base import BOUNDS, MU, PHI, Evidence, Family
 from betaboost.families.registry import FAMILIES
-from betaboost.random.grouping import RandomTerms, fit_random
-from betaboost.random.independent import Independent
+from betaboost.random.grouping import fit_groupings
+from betaboost.random.structure import Structure
 from betaboost.selection.forms import best_form
 from betaboost.terms.catalogue import Catalogue, build_catalogue, count_forced
 from betaboost.terms.product import products
@@ -34,7 +34,7 @@ class Prepared:
     weight_unit: float  # The user's weight for each of the problem's.
     family: Family
     catalogue: Catalogue
-    random: RandomTerms | None
+    random: Structure | None
     problem: Problem
 
 
@@ -49,7 +49,8 @@ def prepare(config: Config, data: Data, family: Family | None = None) -> Prepare
     weights = weights / unit
     scale = Scale(float(config.bounds[0]), float(config.bounds[1]), config.n_steps)
     y = scale.to_unit(data.y, data.title)[kept]
-    random = fit_random(data.random_terms, table, weights) if data.random_terms else None
+    groupings = data.random_terms and fit_groupings(data.random_terms, table, weights)
+    random = Structure.of(groupings, table, weights, are_counts) if groupings else None
     _check_variation(y, data.title)
     forms = [family] if family else _forms(config, data, table, scale, y, people)
     _check_not_binary(forms[0].scale.squeeze(y), data.title)
@@ -64,7 +65,7 @@ def prepare(config: Config, data: Data, family: Family | None = None) -> Prepare
         weights,
         catalogue.design,
         {name: _additive(config, name, catalogue, table, random is not None) for name in names},
-        Independent(random.grouping(table), are_counts) if random else None,
+        random,
         config.step,
         config.method == "cyclic",
         # A leap could carry a monotone learner's slope past zero.

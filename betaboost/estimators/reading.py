@@ -29,6 +29,7 @@ from betaboost.formula.terms import (
     Term,
     columns_of,
 )
+from betaboost.random.grouping import nest
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,7 @@ class Data:
     title: str
     outcome: Variable | None
     weights: np.ndarray
-    groups: np.ndarray | None  # As given, or else those of the random effects.
+    groups: np.ndarray | None  # As given, or else the outermost of the random effects.
     has_own_groups: bool
     terms: dict[str, list[Term]]
     reserved: set[str]  # Columns that `.` leaves out: the weights, the groups and the outcome.
@@ -105,7 +106,7 @@ def read_data(
 
     codes = None if groups is None else read_groups(groups, table)
     if codes is None and random:
-        codes = random[0].group.categories(table).codes
+        codes = nest(random, table)[-1].categories(table).codes
     weights = read_weights(sample_weight, table)
     if config.weight_kind == "counts":
         check_counts(weights)

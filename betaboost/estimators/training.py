@@ -16,7 +16,7 @@ from betaboost.families.base import PHI
 from betaboost.formula.terms import BOOSTED, Forced
 from betaboost.model.fitted import FittedModel
 from betaboost.model.paths import read_paths
-from betaboost.random.independent import IndependentEffects
+from betaboost.random.fitted import RandomEffects
 
 _SHORTFALL = 0.01  # In log-likelihood: what a fit may leave ungained without a warning.
 
@@ -43,7 +43,7 @@ def train(config: Config, prepared: Prepared, with_table: bool = True) -> Fitted
     selectable = data.columns(family.with_terms, *BOOSTED, Forced)
     random = _read_effects(prepared, run)
     n_free = np.count_nonzero(run.states.covariance[run.slot].diagonal())
-    n_free += random.variances.size if random else 0
+    n_free += random.n_parameters if random else 0
     model = FittedModel(
         estimator_name=config.estimator_name,
         columns=data.table.names,
@@ -72,10 +72,10 @@ def train(config: Config, prepared: Prepared, with_table: bool = True) -> Fitted
     return replace(model, forced=estimate_forced(prepared, run, model)) if with_table else model
 
 
-def _read_effects(prepared: Prepared, run: Run) -> IndependentEffects | None:
+def _read_effects(prepared: Prepared, run: Run) -> RandomEffects | None:
     if prepared.random is None:
         return None
-    random = IndependentEffects.read(prepared.random, run.effects, run.slot)
+    random = prepared.random.read(run.effects, run.slot)
     for label in random.absent:
         prepared.table.warn_once(
             label,

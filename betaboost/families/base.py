@@ -173,6 +173,15 @@ class Family(ABC):
     def sharpness(self, links: Links) -> np.ndarray:
         """About the most information that one outcome can hold on its random effects."""
 
+    def moment_sharpness(self, links: Links) -> np.ndarray:
+        """The same for the moments, which may be far smoother than the density."""
+        return self.sharpness(links)
+
+    def probabilities(self, links: Links) -> np.ndarray:
+        """Rows by scores, on a discrete scale."""
+        edges = self.scale.upper_edge(np.arange(self.scale.n_steps or 1), self.has_mass)
+        return np.diff(self.cdf(links, edges[:, None]), axis=0, prepend=0, append=1).T
+
     def shifted(self, links: Links, effects: np.ndarray | float) -> Links:
         """The predictors with these random effects added."""
         moved = {parameter.name for parameter in self.parameters if parameter.takes_random_effects}

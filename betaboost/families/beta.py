@@ -8,7 +8,8 @@ from scipy import special
 from betaboost.engine.likelihood import Parameter, Pass
 from betaboost.families.base import MU, PHI, Family, Links
 from betaboost.families.density import MAX_ETA, MAX_ZETA, MIN_ZETA, density_pass
-from betaboost.families.rounding import rounded_moments, rounding_passes
+from betaboost.families.rounding import rounding_passes
+from betaboost.families.scores import rounded_moments, rounded_probabilities
 from betaboost.families.ties import tie_passes
 
 _MAX_STEPS_SUMMED = 1000  # On a finer scale, rounding no longer shows in the moments.
@@ -123,8 +124,16 @@ class Beta(Family):
         return rng.beta(*_shapes(links)).clip(1e-300, 1 - 1e-16)
 
     def sharpness(self, links: Links) -> np.ndarray:
-        # Without the precision it is asked for `mean`, which is smooth however sharp the density.
-        return 2 + _phi(links) / 4 if PHI in links else np.full_like(links[MU], 2.0)
+        return 2 + _phi(links) / 4
+
+    def moment_sharpness(self, links: Links) -> np.ndarray:
+        # Rounding shows as a staircase only where the standard deviation is under a step.
+        if not self._rounding_shows:
+            return np.full_like(links[MU], 2.0)
+        return 2 + np.minimum(_phi(links) / 4, (_phi(links) / (self.scale.n_steps or 1)) ** 2)
+
+    def probabilities(self, links: Links) -> np.ndarray:
+        return rounded_probabilities(self.scale, self.has_mass, links[MU], links[PHI])
 
     def residuals(self, name: str, links: Links, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         if name != MU:

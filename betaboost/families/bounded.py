@@ -117,5 +117,19 @@ class BoundedBeta(Beta):
         return np.where(chance < lower, 0.0, np.where(chance > 1 - upper, 1.0, inside))
 
     def sharpness(self, links: Links) -> np.ndarray:
-        # The beta part's own figure leaves room for a slope of 1.
-        return super().sharpness(links) + (links.get(SLOPE.name, 1.0) ** 2 - 1)
+        return super().sharpness(links) + _steepness(links)
+
+    def moment_sharpness(self, links: Links) -> np.ndarray:
+        return super().moment_sharpness(links) + _steepness(links)
+
+    def probabilities(self, links: Links) -> np.ndarray:
+        (lower, inside, upper), table = self._parts(links), super().probabilities(links)
+        table *= inside[..., None]
+        table[:, 0] += lower
+        table[:, -1] += upper
+        return table
+
+
+def _steepness(links: Links) -> np.ndarray | float:
+    """The beta part's own sharpness leaves room for a slope of 1."""
+    return links.get(SLOPE.name, 1.0) ** 2 - 1

@@ -9,9 +9,11 @@ from scipy import special
 from scipy.optimize import elementwise
 
 from betaboost.families.base import Family, Links
-from betaboost.families.quadrature import quadrature
+from betaboost.families.quadrature import MOMENT_ERROR, quadrature
 
 _ROWS_AT_ONCE = 2**14  # In the likelihood, whose row values take far more room than its result.
+_MOST_STEPS_TABULATED, _ROWS_TABULATED = 300, 2**10
+_TABLE_ERROR = 1e-6
 
 
 class PredictiveDistribution:
@@ -81,7 +83,8 @@ class PredictiveDistribution:
         """The lower and upper ends of a central prediction interval."""
         if not 0 <= confidence <= 1:
             raise ValueError("confidence must lie between 0 and 1; for 90%, pass 0.9.")
-        return self.ppf((1 - confidence) / 2), self.ppf((1 + confidence) / 2)
+        lower, upper = self.ppf([[(1 - confidence) / 2], [(1 + confidence) / 2]])
+        return lower, upper
 
     def logpdf(self, y: ArrayLike) -> np.ndarray:
         """The log-density; on a bound or a discrete scale, the log-probability."""
@@ -111,7 +114,10 @@ class PredictiveDistribution:
         return self.pdf(y)
 
     def rvs(self, size: int | None = None, random_state: Any = None) -> np.ndarray:
-        """A draw for each row, or an array of `size` such draws. Rows are drawn independently."""
+        """A draw for each row, or an array of `size` such draws.
+
+        Rows are drawn independently. For studies with repeated visits, use the model's `simulate`.
+        """
         rng = np.random.default_rng(random_state)
         shape = (len(self),) if size is None else (size, len(self))
         links = self._family.shifted(self._links, self._spread * rng.standard_normal(shape))
@@ -130,10 +136,32 @@ class PredictiveDistribution:
         return np.clip(np.where(self._family.off_mass(snapped), plain, snapped), -1, 2)
 
     def _mixture_ppf(self, q: np.ndarray) -> np.ndarray:
+        rows, q = np.broadcast_arrays(np.arange(len(self)), q)
+        found = np.full(q.shape, np.nan)
+        if 0 < (self._scale.n_steps or 0) <= _MOST_STEPS_TABULATED:
+            for start in range(0, len(self), _ROWS_TABULATED):
+                part = slice(start, start + _ROWS_TABULATED)
+                found[..., part] = self._look_up(part, q[..., part])
+        if (left := np.isnan(found)).any():
+            found[left] = self._solve(rows[left], q[left])
+        return found
+
+    def _look_up(self, rows: slice, q: np.ndarray) -> np.ndarray:
+        """In a table of all scores. It gives NaN where the table's error might decide."""
+        nodes, table = self._nodes(rows, error=_TABLE_ERROR), 0.0
+        for weight, links in nodes:
+            table += weight[:, None] * self._family.probabilities(links)
+        cumulative = np.cumsum(table, axis=1)
+        low, high = (
+            (cumulative < (q + d * 5 * _TABLE_ERROR)[..., None]).sum(axis=-1) for d in (-1, 1)
+        )
+        steps = self._scale.n_steps or 1
+        return np.where(low == high, self._scale.squeeze(low / steps), np.nan)
+
+    def _solve(self, rows: np.ndarray, q: np.ndarray) -> np.ndarray:
         def excess(y: np.ndarray, rows: np.ndarray, q: np.ndarray) -> np.ndarray:
             return self._average(lambda links: self._family.cdf(links, y), rows.astype(int)) - q
 
-        rows, q = np.broadcast_arrays(np.arange(len(self)), q)
         found = elementwise.find_root(
             excess, (0.0, 1.0), args=(rows, q), tolerances={"xrtol": 1e-11}
         )
@@ -142,14 +170,17 @@ class PredictiveDistribution:
 
     def _log_likelihoods(self, rows: np.ndarray, unit: np.ndarray) -> np.ndarray:
         """By the passes that a fit uses."""
-        total = np.full(len(unit), -np.inf)
+        total = np.empty(len(unit))
         for start in range(0, len(unit), _ROWS_AT_ONCE):
             part = slice(start, start + _ROWS_AT_ONCE)
             likelihood = self._family.likelihood(unit[part])
+            least, mass = np.full(len(unit[part]), 1e300), 0.0  # The integral is mass / exp(least).
             for weight, links in self._nodes(rows[part]):
-                with np.errstate(divide="ignore"):
-                    own = np.log(weight) - likelihood.evaluate(links).loss
-                total[part] = np.logaddexp(total[part], own) if self._spread.any() else own
+                loss = np.where(weight > 0, likelihood.evaluate(links).loss, np.inf)
+                lower = np.minimum(least, loss)
+                least, mass = lower, mass * np.exp(lower - least) + weight * np.exp(lower - loss)
+            with np.errstate(divide="ignore"):
+                total[part] = np.log(mass) - least
         return total
 
     def _outcome(self, squeezed: np.ndarray) -> np.ndarray:
@@ -163,11 +194,11 @@ class PredictiveDistribution:
 
     def _moments(self) -> tuple[np.ndarray, np.ndarray]:
         """The mean and variance on the unit scale."""
-        centre, variance = self._family.moments(self._links)
-        if not self._spread.any():
-            return centre, variance
-        shift = square = np.zeros(len(self))
-        for weight, links in self._nodes():
+        nodes = self._nodes(of_moments=True, error=MOMENT_ERROR)
+        weight, links = next(nodes)  # The middle one.
+        centre, variance = self._family.moments(links)
+        shift, square = np.zeros(len(self)), weight * variance
+        for weight, links in nodes:
             mean, variance = self._family.moments(links)
             shift = shift + weight * (mean - centre)
             square = square + weight * (variance + (mean - centre) ** 2)
@@ -178,6 +209,6 @@ class PredictiveDistribution:
     ) -> np.ndarray:
         return np.asarray(sum(weight * function(links) for weight, links in self._nodes(rows)))
 
-    def _nodes(self, rows: Any = slice(None)) -> Iterator[tuple[np.ndarray, Links]]:
+    def _nodes(self, rows: Any = slice(None), **options: Any) -> Iterator[tuple[np.ndarray, Links]]:
         links = {name: link[rows] for name, link in self._links.items()}
-        return quadrature(self._family, links, self._spread[rows])
+        return quadrature(self._family, links, self._spread[rows], **options)

@@ -1,14 +1,13 @@
-"""Rounded scores: the probability of each score's cell, and the moments that follow from it."""
+"""Rounded scores: the passes that give the probability of an observed score's cell."""
 
 import math
-from functools import lru_cache
 
 import numpy as np
 from scipy.special import expit, logit
 
-from betaboost.compiling import entry_point, scalar
+from betaboost.compiling import scalar
 from betaboost.data.scale import Scale
-from betaboost.engine.elementary import clip, exp
+from betaboost.engine.elementary import clip
 from betaboost.engine.likelihood import Pass, Rows
 from betaboost.families.cells import (
     N_NODES,
@@ -33,20 +32,20 @@ from betaboost.families.density import (
 
 # A cell: the logits of its ends and of its reference point, that point, the logarithm of du / dy
 # there, its half width, and then log(1 + eᵘ) at each node, less its value at the reference.
-_LOW, _HIGH, _REFERENCE, _POINT, _LOG_JACOBIAN, _HALF_WIDTH, _SOFTPLUS = range(7)
+LOW, HIGH, REFERENCE, POINT, _LOG_JACOBIAN, HALF_WIDTH, _SOFTPLUS = range(7)
 _INSIDE = _SOFTPLUS + N_NODES
-_WIDEST = 1.0  # The half width beyond which the nodes never suffice. It stands for any wider.
+WIDEST = 1.0  # The half width beyond which the nodes never suffice. It stands for any wider.
 # The least share of the unrounded information that is kept, so that Newton steps stay finite.
 _FLOOR_ETA, _FLOOR_ZETA = 1e-4, 1e-2
 
 
-def _cells(scale: Scale, has_mass: tuple[bool, bool], steps: np.ndarray) -> np.ndarray:
+def cells_of(scale: Scale, has_mass: tuple[bool, bool], steps: np.ndarray) -> np.ndarray:
     low, high = (logit(scale.upper_edge(steps - back, has_mass)) for back in (1, 0))
     bounded = np.isfinite(low) & np.isfinite(high)
     first, last = np.where(np.isinf(low), high, low), np.where(np.isinf(high), low, high)
     first, last = (np.where(np.isinf(end), 0.0, end) for end in (first, last))
-    reference, half_width = (first + last) / 2, np.where(bounded, (last - first) / 2, _WIDEST)
-    point, half_width = expit(reference), np.minimum(half_width, _WIDEST)
+    reference, half_width = (first + last) / 2, np.where(bounded, (last - first) / 2, WIDEST)
+    point, half_width = expit(reference), np.minimum(half_width, WIDEST)
     softplus = np.log1p(point * np.expm1(np.outer(NODES, half_width)))
     log_jacobian = -np.log(point * expit(-reference))
     return np.array([low, high, reference, point, log_jacobian, half_width, *softplus])
@@ -58,27 +57,27 @@ def rounding_passes(
     """The density at each cell's reference point, and then the change to the cell's probability."""
     steps = np.where(inside, scale.steps(y)[0], 1.0)
     distinct, which = np.unique(steps, return_inverse=True)
-    cells = np.vstack([_cells(scale, has_mass, distinct)[:, which], inside])
-    return [density_pass(cells[_POINT], inside), Pass(_evaluate, (ETA, ZETA), cells, n_scratch=6)]
+    cells = np.vstack([cells_of(scale, has_mass, distinct)[:, which], inside])
+    return [density_pass(cells[POINT], inside), Pass(_evaluate, (ETA, ZETA), cells, n_scratch=6)]
 
 
 def _evaluate(rows: Rows, cells: np.ndarray, _: np.ndarray, start: int, stop: int) -> None:
     work = rows.scratch
     for i in range(start, stop):
         (mu, rest), phi = mean(rows.predictors[ETA, i]), precision(rows.predictors[ZETA, i])
-        a, width, point = mu * phi, cells[_HALF_WIDTH, i], cells[_POINT, i]
+        a, width, point = mu * phi, cells[HALF_WIDTH, i], cells[POINT, i]
         sums = _add_half(Sums(0.0, 0.0, 0.0, 0.0, 0.0, 0.0), cells, i, 0, a, phi)
         sums = _add_half(sums, cells, i, N_NODES // 2, a, phi)
         _store(work, i, moments_of(sums), a * rest)
         roughness = abs(a - phi * point) * width + 3 * _curvature(phi, point, width)
-        work[0, i] = work[0, i] if roughness < 3 and width < _WIDEST else math.inf
+        work[0, i] = work[0, i] if roughness < 3 and width < WIDEST else math.inf
 
     for i in range(start, stop):  # Where the nodes do not resolve the density.
         if work[0, i] == math.inf:
             (mu, rest), phi = mean(rows.predictors[ETA, i]), precision(rows.predictors[ZETA, i])
             own = Moments(0.0, 0.0, 0.0, 0.0, 0.0, 0.0)
             if cells[_INSIDE, i]:
-                ends = (cells[_LOW, i], cells[_HIGH, i], cells[_REFERENCE, i])
+                ends = (cells[LOW, i], cells[HIGH, i], cells[REFERENCE, i])
                 own = integrate(mu * phi, rest * phi, *ends)
             _store(work, i, own, mu * phi * rest)
 
@@ -105,7 +104,7 @@ def _add_half(sums: Sums, cells: np.ndarray, i: int, j: int, a: float, phi: floa
 
 @scalar
 def _add(sums: Sums, cells: np.ndarray, i: int, j: int, a: float, phi: float) -> Sums:
-    width = cells[_HALF_WIDTH, i]
+    width = cells[HALF_WIDTH, i]
     delta = width * NODES[j]
     return add_node(sums, width * WEIGHTS[j], delta, a * delta - phi * cells[_SOFTPLUS + j, i])
 
@@ -126,52 +125,3 @@ def _store(work: np.ndarray, i: int, moments: Moments, scale: float) -> None:
     )
     work[3, i], work[4, i] = scale * scale * moments.var_delta, scale * moments.covariance
     work[5, i] = moments.var_g
-
-
-def rounded_moments(
-    scale: Scale, has_mass: tuple[bool, bool], eta: np.ndarray, zeta: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """The mean and the variance of a rounded beta variable, on the unit scale."""
-    eta, zeta = (np.array(link, float) for link in np.broadcast_arrays(eta, zeta))
-    _sum_over_cells(*_grid(scale, has_mass), eta.reshape(-1), zeta.reshape(-1))
-    return eta, zeta
-
-
-@lru_cache(maxsize=8)
-def _grid(scale: Scale, has_mass: tuple[bool, bool]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Every cell with its score, and for every node its u, log(1 + eᵘ), weight and score."""
-    n_steps = scale.n_steps or 1
-    steps = np.arange(has_mass[0], n_steps + 1 - has_mass[1])
-    cells, scores = _cells(scale, has_mass, steps), steps / n_steps
-    u = (cells[_REFERENCE, :, None] + np.outer(cells[_HALF_WIDTH], NODES)).ravel()
-    weights = np.outer(cells[_HALF_WIDTH], WEIGHTS).ravel()
-    return cells, scores, np.array([u, np.logaddexp(0, u), weights, scores.repeat(N_NODES)])
-
-
-@entry_point
-def _sum_over_cells(
-    cells: np.ndarray, scores: np.ndarray, nodes: np.ndarray, eta: np.ndarray, zeta: np.ndarray
-) -> None:
-    """Overwrite `eta` with the means and `zeta` with the variances."""
-    for i in range(len(eta)):
-        (mu, rest), phi = mean(eta[i]), precision(zeta[i])
-        a, b, peak = mu * phi, rest * phi, math.log(mu / rest)
-        top = a * peak + phi * math.log(rest)
-        total = first = second = 0.0
-        begin, end = len(scores), 0  # The cells that the nodes resolve lie together in the middle.
-        for c in range(len(scores)):
-            width, point = cells[_HALF_WIDTH, c], cells[_POINT, c]
-            if width < _WIDEST and _curvature(phi, point, width) < 0.75:
-                begin, end = min(begin, c), c + 1
-                continue
-            nearest = clip(peak, cells[_LOW, c], cells[_HIGH, c])
-            if a * nearest - phi * math.log1p(math.exp(nearest)) - top > -40:
-                u, gap = cells[_REFERENCE, c], scores[c] - mu
-                own = integrate(a, b, cells[_LOW, c], cells[_HIGH, c], u).log_integral
-                mass = math.exp(own + a * u + phi * math.log1p(-point) - top)
-                total, first, second = total + mass, first + mass * gap, second + mass * gap * gap
-        for j in range(np.uint64(min(begin, end) * N_NODES), np.uint64(end * N_NODES)):
-            mass = nodes[2, j] * exp(clip(a * nodes[0, j] - phi * nodes[1, j] - top, -200.0, 200.0))
-            gap = nodes[3, j] - mu
-            total, first, second = total + mass, first + mass * gap, second + mass * gap * gap
-        eta[i], zeta[i] = mu + first / total, max(second / total - (first / total) ** 2, 0.0)

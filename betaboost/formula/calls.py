@@ -82,28 +82,52 @@ class _Call:
         if not 1 <= len(root.args) <= most or (root.keywords and function != "s"):
             raise self.error(f"{function}() takes {'one column' if most == 1 else 'one or two'}.")
         if function == "re":
-            self.check_random(*root.args)
+            return self.random(*root.args)
         variables = tuple(map(self.variable, root.args))
-        if any(variable.categorical for variable in variables[function == "re" :]):
+        if any(variable.categorical for variable in variables):
             raise self.error("C() stands where a number is needed.")
         if function == "s":
             return SplineTerm(self.text, variables, **self.options(root))
-        return (RandomTerm if function == "re" else Offset)(self.text, variables)
+        return Offset(self.text, variables)
 
-    def check_random(self, group: ast.expr, slope: ast.expr | None = None) -> None:
-        """Other packages' ways to write nesting and correlation would be taken for arithmetic."""
-        if not isinstance(group, ast.Name) and _function(group) not in ("C", "I"):
-            raise self.error(
-                "the grouping must be one column, not arithmetic. For patients who are numbered "
-                "within sites, make one column that joins both."
-            )
-        if isinstance(slope, ast.BinOp):
-            sides = (self.tree(side) for side in (slope.left, slope.right))
-            if isinstance(slope.op, ast.Add | ast.Sub) or not any(type(s) is float for s in sides):
+    def random(self, group: ast.expr, effects: ast.expr | None = None) -> RandomTerm:
+        match group:
+            case ast.BinOp(ast.Name() as outer, ast.Div(), ast.Name() as inner):
+                grouping = Variable.of_nested(self.names[outer.id], self.names[inner.id])
+            case ast.Name() | ast.Call(ast.Name("C" | "I")):
+                grouping = self.variable(group)
+            case _:
                 raise self.error(
-                    "its slope would be computed as arithmetic. Write re(id) + re(id, t) for an "
-                    "intercept and a slope, or put the arithmetic in I()."
+                    "the grouping must be one column, not arithmetic. For patients who are "
+                    "numbered within sites, write re(site/id)."
                 )
+        summands: list[ast.expr] = []
+        while isinstance(effects, ast.BinOp) and isinstance(effects.op, ast.Add):
+            summands, effects = [effects.right, *summands], effects.left
+        first = (
+            effects.value if isinstance(effects, ast.Constant) else 1 if effects is None else None
+        )
+        slopes = summands if first in (0, 1) else [effects, *summands]
+        if (
+            (first not in (0, 1) and summands)
+            or (first == 0 and not slopes)
+            or any(map(self.is_arithmetic, slopes))
+        ):
+            raise self.error(
+                "write re(id, 1 + t) for a correlated intercept and slope, or re(id) + re(id, t) "
+                "for independent ones. Put arithmetic in I()."
+            )
+        variables = tuple(self.variable(slope) for slope in slopes if slope)
+        if any(variable.categorical for variable in variables):
+            raise self.error("C() stands where a number is needed.")
+        return RandomTerm(self.text, (grouping, *variables), has_intercept=first == 1)
+
+    def is_arithmetic(self, slope: ast.expr | None) -> bool:
+        """Other packages' ways to write several slopes would be taken for it. Scaling is clear."""
+        if not isinstance(slope, ast.BinOp):
+            return False
+        sides = (self.tree(side) for side in (slope.left, slope.right))
+        return isinstance(slope.op, ast.Add | ast.Sub) or not any(type(s) is float for s in sides)
 
     def variable(self, node: ast.expr, label: str | None = None) -> Variable:
         label = label or re.sub(r"\b_\d+\b", lambda m: self.names.get(m[0], ""), ast.unparse(node))

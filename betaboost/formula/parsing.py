@@ -78,7 +78,7 @@ def parse(text: str | None) -> Formula:
     ):
         raise ValueError(
             f"{bar[0]} is lme4's way to write random effects. Write re({bar[2].strip()}) for an "
-            f"intercept, and add re({bar[2].strip()}, t) for a slope in t."
+            f"intercept, or re({bar[2].strip()}, 1 + t) for one with a slope in t."
         )
     # Imported here because it takes a tenth of a second, and arrays never need it.
     from formulaic.errors import FormulaicError
@@ -213,7 +213,8 @@ def _read_token(token: Any, columns: _Columns, depth: int) -> list[Written]:
             "is a number or holds quotes goes in backticks."
         )
     if not (text.startswith("forced(") and text.endswith(")")):
-        return [read_call(text)]
+        term = read_call(text)
+        return [*term.with_outer()] if isinstance(term, RandomTerm) else [term]
     inner = parse(text.removeprefix("forced"))
     if inner.outcome:
         raise _unreadable(text, "Only terms can be forced.")

@@ -53,16 +53,30 @@ class Offset(Written):
     """One variable, added to the predictor as it is."""
 
 
+@dataclass(frozen=True)
 class RandomTerm(Written):
-    """A grouping, and the variable of a slope if it is not an intercept."""
+    """A grouping, and the variables of any slopes. Its effects are correlated."""
+
+    has_intercept: bool = True
 
     @property
     def group(self) -> Variable:
         return self.variables[0]
 
     @property
-    def slope(self) -> Variable | None:
-        return self.variables[1] if len(self.variables) > 1 else None
+    def effects(self) -> list[tuple[str, Variable | None]]:
+        """The label and the slope of each; `None` for the intercept."""
+        effects = [(f"re({self.group.label})", None)] * self.has_intercept
+        slopes = [(f"re({self.group.label}, {v.label})", v) for v in self.variables[1:]]
+        own = [*effects, *slopes]
+        return own if len(own) > 1 else [(self.label, own[0][1])]
+
+    def with_outer(self) -> list["RandomTerm"]:
+        """`re(site/id)` stands for `re(site)` too."""
+        if not self.group.is_nested or not self.has_intercept:
+            return [self]
+        site = self.group.columns[0]
+        return [RandomTerm(f"re({site})", (Variable(site, site),)), self]
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from sklearn.pipeline import Pipeline
 
 from betaboost.arguments import check, count_from
 from betaboost.data.inputs import named_columns, read_groups, read_outcome, read_weights
-from betaboost.data.table import Table, as_frame_or_array, level_label, name_of, take_rows
+from betaboost.data.table import Table, as_frame_or_array, name_of, take_rows
 from betaboost.estimators.config import Config
 from betaboost.estimators.preparation import prepare
 from betaboost.estimators.reading import read_data
@@ -33,7 +33,7 @@ class _Plan(NamedTuple):
     family: Family
     reserved: set[str]
     steps: Pipeline | None
-    patient: str | None  # The grouping column of the random effects.
+    groupings: set[str]  # The columns that identify the random effects' groups.
     levels: dict[str, tuple[str, ...]]
 
 
@@ -63,7 +63,7 @@ def bootstrap_selection(
     n_resamples : int
         The number of bootstrap samples.
     groups : array or column name, optional
-        Whole groups are resampled. Under `re()` the default is its grouping column.
+        Whole groups are resampled. Under `re()` the default is its outermost grouping.
     n_jobs : int, optional
         The number of joblib workers. Results are the same for any number and any backend.
     random_state : int, RandomState or None
@@ -99,7 +99,7 @@ def bootstrap_selection(
         model.family,
         data.reserved,
         steps,
-        model.random.terms.group.columns[0] if model.random else None,
+        model.random.grouping_columns if model.random else set(),
         levels_of(model.predictors.values()),
     )
     shared, title = (plan, X, y, people, weights, units), "Bootstrap" if verbose > 0 else None
@@ -136,11 +136,11 @@ def _resample(
                 take_rows(X, people[copies]), y.to_numpy()[people[copies]]
             )
             X = _transform(steps, X, plan.config)
-        if plan.patient is None:
+        if not plan.groupings:
             training, multiples = X.take(people[drawn], axis=0), counts[drawn]
         else:
             drawn, multiples = copies, np.ones(1, int)
-            training = _separate_copies(Table(X).take(people[drawn]), drawn, plan.patient)
+            training = _separate_copies(Table(X).take(people[drawn]), drawn, plan.groupings)
         cv = _inner_splits(plan.config.cv, people[drawn], len(y))
         config = replace(plan.config, cv=cv, random_state=seed)
         in_bag = (training, y.take(people[drawn]), weights[drawn] * multiples)
@@ -184,12 +184,14 @@ def _transform(steps: Pipeline, X: Any, config: Config) -> Any:
     return features
 
 
-def _separate_copies(table: Table, drawn: np.ndarray, patient: str) -> pd.DataFrame:
-    """A patient who is drawn twice is two patients, each with random effects of their own."""
+def _separate_copies(table: Table, drawn: np.ndarray, groupings: set[str]) -> pd.DataFrame:
+    """A group that is drawn twice is two groups, each with random effects of their own."""
     frame = pd.DataFrame(table.data).set_axis(table.names, axis=1)
     copies = np.arange(len(drawn)) - drawn.searchsorted(drawn)
-    labels = zip(map(level_label, frame[patient].tolist()), copies, strict=True)
-    frame[patient] = pd.Categorical([f"{label} (copy {copy})" for label, copy in labels])
+    for name in groupings:
+        codes = table.categories(name).codes
+        codes, distinct = pd.factorize(codes * (copies.max() + 1) + copies)
+        frame[name] = pd.Categorical.from_codes(codes, [f"drawn group {j}" for j in distinct])
     return frame
 
 

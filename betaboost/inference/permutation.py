@@ -95,7 +95,7 @@ def permutation_test(
         By default the test covers each parameter that has the term.
     groups : array or column name, optional
         Rows of a group may be dependent; the signs of whole groups' scores are then flipped
-        instead. Under `re()` the default is its grouping column.
+        instead. Under `re()` the default is its outermost grouping.
     n_permutations : int
         The smallest p-value is 1 / (n_permutations + 1).
     random_state : int, RandomState or None

@@ -13,10 +13,10 @@ from betaboost.data.table import Table, is_frame
 from betaboost.data.variables import Variable
 from betaboost.families.base import Family, Links
 from betaboost.families.distribution import PredictiveDistribution
-from betaboost.families.quadrature import quadrature
+from betaboost.families.quadrature import average_mean
 from betaboost.model.estimates import Estimates
 from betaboost.model.predictor import Predictor
-from betaboost.random.independent import IndependentEffects
+from betaboost.random.fitted import RandomEffects
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +30,7 @@ class FittedModel:
     outcome: Variable | None
     family: Family
     paths: tuple[Predictor, ...]  # One for each of the family's parameters.
-    random: IndependentEffects | None
+    random: RandomEffects | None
     null: np.ndarray  # The intercepts of the intercept-only model.
     null_risk: float
     risk: float
@@ -93,14 +93,31 @@ class FittedModel:
             fold_risks=None,
         )
 
+    @cached_property
+    def _optional(self) -> set[str]:
+        """Without its identifiers, a table is one of new groups."""
+        return self.random.grouping_columns - set(self.candidate_columns) if self.random else set()
+
+    def simulate(self, table: Table, rng: np.random.Generator) -> Iterator[np.ndarray]:
+        """The outcomes of one study after another, each with new groups."""
+        links, no_spread = self.fixed_links(table), np.zeros(table.n_rows)
+        loadings = self.random.loadings(table) if self.random else np.empty((table.n_rows, 0))
+        while True:
+            own = self.family.shifted(links, loadings @ rng.standard_normal(loadings.shape[1]))
+            yield PredictiveDistribution(self.family, own, no_spread).rvs(random_state=rng)
+
     def table(self, X: Any) -> Table:
         """New data, matched by name where names can decide, and otherwise by position."""
         table = Table(X, None if is_frame(X) else self.columns)
         if is_frame(X):
-            if table.names == self.columns or all(name in table for name in self.required):
+            required = [name for name in self.required if name not in self._optional]
+            is_named = table.has_any_name or len(required) == len(self.required)
+            if table.names == self.columns or (
+                is_named and all(name in table for name in required)
+            ):
                 return table
             if self.has_names and table.has_any_name:
-                for name in self.required:
+                for name in required:
                     table.require(name)
         if table.data.shape[1] != len(self.columns):
             raise ValueError(
@@ -134,10 +151,9 @@ class FittedModel:
         spread = self.random.population_spread(table) if self.random else np.zeros(1)
         new = np.flatnonzero(spread)
         for fixed in stages:
-            mean = family.mean(family.shifted(fixed, effects) if self.random else fixed)
+            mean = family.mean(links := family.shifted(fixed, effects) if self.random else fixed)
             if len(new):
-                nodes = quadrature(family, {k: v[new] for k, v in fixed.items()}, spread[new])
-                mean[new] = sum(weight * family.mean(links) for weight, links in nodes)
+                mean[new] = average_mean(family, {k: v[new] for k, v in links.items()}, spread[new])
             yield self.scale.from_unit(mean)
 
     def predict(self, table: Table) -> np.ndarray:
@@ -161,10 +177,8 @@ class FittedModel:
     def marginal_mean(self, table: Table) -> np.ndarray:
         """`predict` as if every group were new."""
         spread = self.random.marginal_spread(table) if self.random else np.zeros(1)
-        nodes = quadrature(self.family, self.fixed_links(table, self.family.mean_reads), spread)
-        return self.scale.from_unit(
-            np.asarray(sum(w * self.family.mean(links) for w, links in nodes))
-        )
+        links = self.fixed_links(table, self.family.mean_reads)
+        return self.scale.from_unit(average_mean(self.family, links, spread))
 
     @property
     def _on_unit_scale(self) -> Family:

@@ -28,9 +28,25 @@ def from_format_1(model: dict[str, Any]) -> dict[str, Any]:
         "family": family | {"scale": scale, "fitted_unrounded": True},
         "paths": (*predictors, *scalars),
         "null": np.append(null[3:], (signs * null[:3])[present]),
+        "random": model["random"] and _random_effects(model["random"]),
         "filled": [],
         "sample_size": model["total_weight"],
         "precision_shift": zeta_shift,
         "forced": None,
         "n_parameters": None,
     }
+
+
+def _random_effects(old: dict[str, Any]) -> dict[str, Any]:
+    """They were independent, for one grouping column, and held for scaled covariates."""
+    grouping = old["terms"] | {"kind": "grouping", "blocks": np.arange(len(old["variances"]))}
+    scales = grouping.pop("scales")
+    level = {
+        "kind": "level",
+        "grouping": grouping,
+        "root": np.diag(np.sqrt(old["variances"]) / scales),
+        "values": old["values"] / scales,
+        "covariances": old["covariances"] / np.outer(scales, scales),
+    }
+    no_outer = {"parents": np.empty(0, int), "shared": np.empty((0, len(scales)))}
+    return {"kind": "random effects", "levels": (level,), **no_outer}

@@ -14,8 +14,8 @@ from betaboost.model.estimates import Estimates
 from betaboost.model.fitted import FittedModel
 from betaboost.model.migration import from_format_1
 from betaboost.model.predictor import Predictor
-from betaboost.random.grouping import RandomTerms
-from betaboost.random.independent import IndependentEffects
+from betaboost.random.fitted import Level, RandomEffects
+from betaboost.random.grouping import Grouping
 from betaboost.terms.factor import Factor
 from betaboost.terms.linear import Linear
 from betaboost.terms.product import Product
@@ -35,8 +35,9 @@ _CLASSES: dict[str, type] = {
     "product": Product,
     "smooth": Smooth,
     "spline": Spline,
-    "random terms": RandomTerms,
-    "random effects": IndependentEffects,
+    "grouping": Grouping,
+    "level": Level,
+    "random effects": RandomEffects,
 }
 
 

@@ -8,6 +8,7 @@ from betaboost.model.estimates import Estimates
 from betaboost.model.fitted import FittedModel
 from betaboost.model.predictor import Predictor
 from betaboost.model.scoring import r2_from_gain
+from betaboost.random.fitted import RandomEffects
 from betaboost.report import Report, make_report
 from betaboost.terms.basis import Basis
 from betaboost.terms.product import Product
@@ -40,6 +41,10 @@ def summarise(model: FittedModel) -> Report:
         facts["Precision calibrated"] = f"× {np.exp(model.precision_shift):.3f}, to held-out rows"
     r2 = r2_from_gain((model.null_risk - model.risk) / model.total_weight)
     facts["Pseudo-R² (training)"] = f"{r2:.3f}"
+    if random:
+        facts["Pseudo-R² (training)"] += (
+            ", with groups as if new; score() on these rows uses their own effects and is higher"
+        )
     if model.boundary_params:
         shown = [f"{g:.3f}" if g < np.inf else "no mass" for g in model.boundary_params.values()]
         facts["γ lower, upper, slope"] = ", ".join(shown)
@@ -61,10 +66,10 @@ def summarise(model: FittedModel) -> Report:
             heading = f"{label.title}, forced: {kind} 95% intervals from {estimates.rows}"
             tables[heading] = _intervals(estimates)
     if random:
-        sds = [f"{sd:.4g}" for sd in random.sds]
-        tables[f"Random effects: {len(random.values):,} groups"] = pd.DataFrame(
-            {"term": random.terms.labels, "standard deviation": sds}
+        counts = (
+            f"{len(own.values):,} groups of {own.grouping.group.label}" for own in random.levels
         )
+        tables[f"Random effects: {' in '.join(counts)}"] = _random_effects(random)
     return make_report(model.estimator_name, facts, tables)
 
 
@@ -94,6 +99,16 @@ def _terms(predictor: Predictor, total_reduction: float) -> pd.DataFrame:
     intercept = ["Intercept", f"{predictor.intercepts[-1]:.4g}", "", ""]
     table = [intercept, *([name, *cells] for name, cells in rows.items())]
     return pd.DataFrame(table, columns=["term", "coefficient", "importance", "updates"])
+
+
+def _random_effects(random: RandomEffects) -> pd.DataFrame:
+    table = pd.DataFrame(
+        {"term": random.labels, "standard deviation": [f"{sd:.4g}" for sd in random.sds]}
+    )
+    for label, column in zip(random.labels, np.tril(random.correlations, -1).T, strict=True):
+        if column.any():
+            table[f"correlation with {label}"] = [f"{r:.3f}" if r else "" for r in column]
+    return table
 
 
 def _intervals(estimates: Estimates) -> pd.DataFrame:

@@ -1,6 +1,6 @@
 """A visual predictive check: do simulated studies look like the observed one?"""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from itertools import islice, pairwise
 from typing import Any, Self
 
@@ -14,8 +14,6 @@ from betaboost.data.inputs import read_weights
 from betaboost.data.scale import Scale
 from betaboost.data.table import Table
 from betaboost.estimators.wrappers import unwrap
-from betaboost.families.distribution import PredictiveDistribution
-from betaboost.model.fitted import FittedModel
 from betaboost.model.scoring import observe
 from betaboost.plotting import style
 
@@ -62,8 +60,8 @@ class PredictiveCheckDisplay:
     ) -> Self:
         """Simulate the study from a model, and draw the comparison.
 
-        Each simulation keeps the rows' predictors. Under `re()` it draws new patients: one set of
-        random effects per patient, shared by all their visits. The estimated effects play no part.
+        Each simulation keeps the rows' predictors. Under `re()` it draws new groups, as `simulate`
+        does. The estimated effects play no part.
 
         Parameters
         ----------
@@ -109,7 +107,7 @@ class PredictiveCheckDisplay:
             totals = np.bincount(bands * len(index) + cells, weights[used], len(names) * len(index))
             return totals / np.tile(np.bincount(cells, weights[used]), len(names))
 
-        studies = _simulate(model, table, np.random.default_rng(random_state))
+        studies = model.simulate(table, np.random.default_rng(random_state))
         simulated = [band_shares(study) for study in islice(studies, n_simulations)]
         lower, median, upper = np.quantile(simulated, [0.5 - level / 2, 0.5, 0.5 + level / 2], 0)
         shares = pd.DataFrame(
@@ -149,16 +147,6 @@ class PredictiveCheckDisplay:
             style.add_legend(axes[0], handles, names, loc="best")
         self.ax_, self.figure_ = axes, axes[0].figure
         return self
-
-
-def _simulate(model: FittedModel, table: Table, rng: np.random.Generator) -> Iterator[np.ndarray]:
-    """The scores of one simulated study after another."""
-    family, links = model.family, model.fixed_links(table)
-    loadings = model.random.loadings(table) if model.random else np.empty((table.n_rows, 0))
-    no_spread = np.zeros(table.n_rows)
-    while True:
-        own = family.shifted(links, loadings @ rng.standard_normal(loadings.shape[1]))
-        yield PredictiveDistribution(family, own, no_spread).rvs(random_state=rng)
 
 
 def _draw_times(panel: Axes, band: pd.DataFrame, top: float) -> list[Any]:

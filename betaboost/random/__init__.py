@@ -1,1 +1,1 @@
-"""Random effects: their grouping, and one file for each covariance structure."""
+"""Random effects: their groupings, the Laplace approximation, and the fitted effects."""

@@ -11,8 +11,8 @@ _NUDGE = 2e-3
 
 
 def scratch_size(likelihood: Likelihood) -> int:
-    """For K predictors: K rows of work, K slopes, and the row values of a trial."""
-    return 4 * len(likelihood.parameters) + 2 + int(likelihood.pairs.max()) + 1
+    """For K predictors: K rows of work, K slopes, the row values of a trial, and one more."""
+    return 4 * len(likelihood.parameters) + 2 + int(likelihood.pairs.max()) + 2
 
 
 @kernel

@@ -35,7 +35,8 @@ MODELS = {
     "one_bound": BetaBoostRegressor("top ~ x + re(patient)", bounds=(-1, 10), resolution=1),
     "separated": BetaBoostRegressor("best ~ x + z", n_estimators=300),
     "own_terms": BetaBoostLSS("ends ~ forced(x) + s(z) + re(patient)", n_estimators=60),
-    "curve": BetaBoostLSS("y ~ forced(s(x) + z + g)"),
+    "nested": BetaBoostRegressor("y ~ x + re(g/patient, 1 + x)", n_estimators=20),
+    "curve": BetaBoostLSS("y ~ forced(s(x) + z) + g", n_estimators=5),
     "ordered": BetaBoostRegressor("ends ~ x + g", boundary="ordered"),
 }
 
