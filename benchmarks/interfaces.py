@@ -18,6 +18,7 @@ from betaboost import (
     BetaBoostLSS,
     BetaBoostRegressor,
     StabilitySelector,
+    average_effects,
     bootstrap_selection,
     permutation_test,
     plotting,
@@ -93,11 +94,27 @@ def analyses():
     yield "`coefficient_intervals`", result.coefficient_intervals
     yield "`StabilitySelector`, 50 pairs", partial(StabilitySelector(model, q=10, pfer=1).fit, X, y)
     yield "`permutation_test`", partial(permutation_test, model, X, y, "x2")
+    exposure = BetaBoostRegressor("forced(g0) + .", effects="smooth")
+    yield (
+        "a fit with a forced exposure, and its table",
+        lambda: exposure.fit(X, y).coefficient_table(),
+    )
+    yield "`average_effects` of the same", partial(average_effects, exposure, X, y, "g0")
     yield "`summary`", model.summary
     yield "pickle and load", lambda: pickle.loads(pickle.dumps(model))
     yield "`re()`, `interval`, 3,500 rows", lambda: mixed.predict_distribution(visits).interval(0.9)
     yield "`re()`, `mean`, 3,500 rows", lambda: mixed.predict_distribution(visits).mean()
+    new = visits.assign(patient=-1 - visits["patient"], y=scores)
+    yield (
+        "`re()`, a forecast's `mean`, 3,500 rows",
+        lambda: mixed.predict_distribution(new, new).mean(),
+    )
+    yield "`re()`, `simulate`, 100 studies", partial(mixed.simulate, visits, 100)
     displays = {
+        'EffectDisplay(scale="response")': partial(
+            plotting.EffectDisplay.from_result, result, "x0", scale="response"
+        ),
+        "RootogramDisplay": partial(plotting.RootogramDisplay.from_estimator, model, X, y),
         "SelectionRateDisplay": partial(plotting.SelectionRateDisplay.from_result, result),
         "EffectDisplay": partial(plotting.EffectDisplay.from_result, result, "x0"),
         "RiskDisplay": partial(plotting.RiskDisplay.from_estimator, model),

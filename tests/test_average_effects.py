@@ -9,7 +9,7 @@ import pytest
 from conftest import REFERENCE
 from numpy.testing import assert_allclose
 from scipy import stats
-from scipy.special import expit
+from scipy.special import expit, logit
 from sklearn.linear_model import LinearRegression
 
 from betaboost import BetaBoostLSS, BetaBoostRegressor, average_effects
@@ -124,6 +124,13 @@ def test_intervals_cover_as_often_as_they_say(rng, draw):
     assert ((rows.lower < truth) & (truth < rows.upper)).mean() == pytest.approx(0.8, abs=0.05)
 
 
+def test_the_error_includes_how_much_the_effect_varies(rng, draw):
+    a, z = rng.integers(0, 2, 2000), rng.choice([-1, 1], 2000)
+    d = pd.DataFrame({"a": a, "z": z, "y": draw(a * z, 1e5)})
+    row = effects("y ~ forced(a * z)", d, "a").iloc[0]
+    assert row.std_error == pytest.approx((expit(1) - 0.5) / 2000**0.5, rel=0.01)
+
+
 def test_a_confounder_is_found_among_more_columns_than_rows(rng, draw):
     X = rng.normal(size=(400, 500))
     X[:, 0] = X[:, 1] + 0.5 * rng.normal(size=400)
@@ -209,6 +216,10 @@ def test_random_effects_withstand_dropout_and_cluster_the_errors(rng, draw):
     stays = (d.after == 0) | (d.y.shift() > 0.5) | (rng.random(8000) < 0.3)
     row = effects("y ~ forced(after) + re(id)", d[stays], "after").iloc[0]
     assert abs(row.estimate) < 3 * row.std_error < welch(d.y[stays], d.after[stays])[0] / 5
+    d["y"] = expit(logit(d.y) + 0.8 * d.arm)  # More of the other arm now leave.
+    stays = (d.after == 0) | (d.y.shift() > 0.5) | (rng.random(8000) < 0.3)
+    later = effects("y ~ forced(arm * after) + re(id)", d[stays], "arm", by="after").iloc[1]
+    assert later.estimate == pytest.approx(welch(d.y, d.arm)[0], abs=0.01)
     patients = d.groupby("id").mean()
     between = effects("y ~ forced(arm) + re(id)", d, "arm")[ERRORS].iloc[0]
     assert_allclose(between, welch(patients.y, patients.arm), rtol=0.01)

@@ -12,10 +12,8 @@ class Sampling:
     """Units that were drawn independently within strata."""
 
     units: np.ndarray  # For each row.
-    copies: (
-        np.ndarray
-    )  # For each unit, as is the next: how many it stands for in a table of counts.
-    strata: np.ndarray
+    copies: np.ndarray  # For each unit: how many it stands for in a table of counts.
+    strata: np.ndarray  # For each unit.
 
     @classmethod
     def of(

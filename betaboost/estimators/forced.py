@@ -15,9 +15,8 @@ from betaboost.model.fitted import FittedModel
 from betaboost.terms.keys import key_name
 from betaboost.terms.product import products
 
-_FAR = (
-    0.05  # A gain in log-likelihood per row, beyond chance, that one step cannot be trusted with.
-)
+# A gain in log-likelihood per row, beyond chance, that one step cannot be trusted with.
+_FAR = 0.05
 _MOST_STEPS = 6
 
 

@@ -18,8 +18,9 @@ def quadrature(
         yield np.ones(1), links
         return
     sharpness = family.moment_sharpness(links) if of_moments else family.sharpness(links)
+    finest = 0.05 if of_moments else 0.005  # Moments are bounded, so a missed detail costs little.
     reach = math.sqrt(-2 * math.log(error))
-    spacing = np.maximum(2 * math.pi / reach / np.sqrt(1 + spread**2 * sharpness), 0.005)
+    spacing = np.maximum(2 * math.pi / reach / np.sqrt(1 + spread**2 * sharpness), finest)
     count = int(reach / spacing.min())
 
     def density(j: int) -> np.ndarray:

@@ -1,5 +1,7 @@
 """A term's effect over a grid of its columns' values."""
 
+from collections.abc import Iterable
+
 import numpy as np
 import pandas as pd
 
@@ -11,7 +13,8 @@ from betaboost.model.fitted import FittedModel
 from betaboost.terms.linear import Linear
 
 _GRID_SIZES = {1: 100, 2: 25}  # Points per numeric column, by the number of those.
-_REPRESENTATIVES = 500
+# The rows that stand in for the data. On the response scale each is predicted at every point.
+_REPRESENTATIVES = {"link": 500, "response": 150}
 
 
 class EffectGrid:
@@ -40,32 +43,19 @@ class EffectGrid:
 
         points = grid.to_frame(index=False)
         if scale == "link":
-            data = pd.DataFrame({name: table.series(name).to_numpy() for name in self.columns})
-            self._sample = Table(
-                data.iloc[_representatives(data, weights * data.notna().all(axis=1))]
-            )
+            data = _frame(table, self.columns)
+            rows = _representatives(data, weights * data.notna().all(axis=1), scale)
+            self._sample = _quiet(data.iloc[rows])
         else:
-            order = pd.DataFrame({"prediction": model.fixed_links(table, [MU])[MU]})
-            rows = _representatives(order, weights)
-            others = {
-                c: table.series(c).array.take(np.tile(rows, len(grid))) for c in model.required
-            }
-            points = pd.DataFrame(
-                others
-                | dict(
-                    points.take(np.arange(len(grid)).repeat(len(rows)))
-                    .reset_index(drop=True)
-                    .items()
-                )
-            )
-        self._points = Table(points)
-        self._points.quiet = True
+            rows = _representatives(pd.DataFrame(model.fixed_links(table, [MU])), weights, scale)
+            others = [name for name in model.required if name not in self.columns]
+            points = points.merge(_frame(table, others).iloc[rows], how="cross")
+        self._points = _quiet(points)
 
     def effect(self, model: FittedModel, parameter: str) -> np.ndarray:
         predictor = model.predictor(parameter)
         if self.scale == "response":
             return model.marginal_mean(self._points).reshape(len(self.index), -1).mean(axis=1)
-        self._sample.quiet = True
         total = np.zeros(len(self.index))
         for basis, values in predictor.selected:
             mine = [set(basis.sources(j)) == set(self.columns) for j in range(len(basis.labels))]
@@ -75,10 +65,20 @@ class EffectGrid:
         return total
 
 
-def _representatives(data: pd.DataFrame, weights: np.ndarray | pd.Series) -> np.ndarray:
+def _frame(table: Table, names: Iterable[str]) -> pd.DataFrame:
+    return pd.DataFrame({name: table.series(name).array for name in names}, range(table.n_rows))
+
+
+def _quiet(frame: pd.DataFrame) -> Table:
+    table = Table(frame)
+    table.quiet = True
+    return table
+
+
+def _representatives(data: pd.DataFrame, weights: np.ndarray | pd.Series, scale: str) -> np.ndarray:
     """Rows at evenly spaced weighted ranks, so that a curve costs the same for any size."""
     order = data.sort_values(list(data)).index.to_numpy()
-    cumulative, count = np.asarray(weights)[order].cumsum(), _REPRESENTATIVES
+    cumulative, count = np.asarray(weights)[order].cumsum(), _REPRESENTATIVES[scale]
     if np.ptp(np.asarray(weights)[np.asarray(weights) > 0]) == 0:
         count = min(int(np.count_nonzero(weights)), count)
     return order[
