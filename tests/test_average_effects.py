@@ -131,10 +131,11 @@ def test_the_error_includes_how_much_the_effect_varies(rng, draw):
     assert row.std_error == pytest.approx((expit(1) - 0.5) / 2000**0.5, rel=0.01)
 
 
-def test_a_confounder_is_found_among_more_columns_than_rows(rng, draw):
-    X = rng.normal(size=(400, 500))
-    X[:, 0] = X[:, 1] + 0.5 * rng.normal(size=400)
-    estimator, y = BetaBoostRegressor("forced(x0) + .", n_estimators=0), draw(0.5 * X[:, 1], 30)
+@pytest.mark.parametrize("width", [500, 5000])
+def test_a_confounder_is_found_among_more_columns_than_rows(width, rng, draw):
+    X = rng.normal(size=(400, width))
+    X[:, 0] = X[:, -1] + 0.5 * rng.normal(size=400)
+    estimator, y = BetaBoostRegressor("forced(x0) + .", n_estimators=0), draw(0.5 * X[:, -1], 30)
     row = average_effects(estimator, X, y, "x0").iloc[0]
     assert abs(row.estimate) < 2.5 * row.std_error < 0.03
 
@@ -178,10 +179,8 @@ def test_a_table_of_counts_is_its_expanded_rows(survey):
 
 
 def test_named_design_columns_are_no_candidates_and_gaps_are_counted(survey):
-    fit, design = (
-        {"bounds": (0, 30)},
-        {"sample_weight": "weight", "groups": "psu", "strata": "stratum"},
-    )
+    fit = {"bounds": (0, 30)}
+    design = {"sample_weight": "weight", "groups": "psu", "strata": "stratum"}
     named = effects("days ~ forced(smoking) + .", survey, "smoking", BetaBoostLSS, fit, **design)
     arrays = {key: survey[name] for key, name in design.items()}
     bare = survey.drop(columns=list(design.values()))

@@ -64,10 +64,8 @@ def scipy_parts(model):
 
 @pytest.mark.parametrize("family", [name for name in CONTINUOUS if "mixed" not in name])
 def test_continuous_families_match_scipy(models, family):
-    ours, (lower, upper, beta) = (
-        models[family].predict_distribution(NEW),
-        scipy_parts(models[family]),
-    )
+    ours = models[family].predict_distribution(NEW)
+    lower, upper, beta = scipy_parts(models[family])
     inside, y = 1 - lower - upper, np.linspace(LOWER + 0.01, UPPER - 0.01, 9)[:, None]
     assert_allclose(ours.cdf(y), lower + inside * beta.cdf(y), rtol=1e-9)
     assert_allclose(ours.logpdf(y), np.log(inside) + beta.logpdf(y), rtol=1e-9)
@@ -84,10 +82,8 @@ def test_continuous_families_match_scipy(models, family):
 
 
 def test_on_a_bound_pdf_is_the_mass(models):
-    ours, (lower, upper, _) = (
-        models["inflated"].predict_distribution(NEW),
-        scipy_parts(models["inflated"]),
-    )
+    ours = models["inflated"].predict_distribution(NEW)
+    lower, upper, _ = scipy_parts(models["inflated"])
     assert_allclose(ours.pdf([[LOWER], [UPPER]]), [lower, upper])
     assert_allclose(ours.cdf(LOWER), lower)
 

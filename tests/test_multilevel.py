@@ -189,10 +189,8 @@ def test_a_forecast_is_the_posterior_predictive_distribution(is_site_known, d, m
     sds = np.array(list(model.random_effect_sd_.values()))
     prior, centre = model.random_effect_corr_.to_numpy() * np.outer(sds, sds), np.zeros(3)
     if is_site_known:
-        prior[2, 2], centre[2] = (
-            posterior(model, d)[1][243, 243],
-            model.random_effects("site").iloc[3, 0],
-        )
+        prior[2, 2] = posterior(model, d)[1][243, 243]
+        centre[2] = model.random_effects("site").iloc[3, 0]
     own, other = rng.multivariate_normal(centre, prior, (2, 300_000))
     b = model.coefficients().to_numpy()
 

@@ -26,11 +26,9 @@ def new_control(problem: Problem, sample: Sample) -> np.ndarray:
 
 def new_states(problem: Problem, sample: Sample, effects: Effects) -> States:
     likelihood, predictors = problem.target.likelihood, problem.predictors
-    n_rows, n_predictors, n_effects = (
-        len(sample.training),
-        len(predictors),
-        effects.modes[0, 0].size,
-    )
+    n_rows = len(sample.training)
+    n_predictors = len(predictors)
+    n_effects = effects.modes[0, 0].size
     forced = [k for k, predictor in enumerate(predictors) for _ in predictor.forced]
     size = n_predictors + len(forced)
     states = States(

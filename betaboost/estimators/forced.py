@@ -43,13 +43,11 @@ class _Fit:
         links: np.ndarray | None = None,
     ) -> None:
         """`links` are its predictors without random effects, if they are not the model's."""
-        self.prepared, self.model, self.run, self.rows, self._links = (
-            prepared,
-            model,
-            run,
-            rows,
-            links,
-        )
+        self.prepared = prepared
+        self.model = model
+        self.run = run
+        self.rows = rows
+        self._links = links
         self.free, self.owners = run.states.free[run.slot], run.states.owners
         self.covariance = run.states.covariance[run.slot]
         self.places = {parameter.name: k for k, parameter in enumerate(model.family.parameters)}
@@ -72,10 +70,8 @@ class _Fit:
 
     def _coefficients(self, name: str) -> tuple[list[str], np.ndarray, np.ndarray]:
         """Their names, and each one in the user's units as a linear function of the free ones."""
-        forced, places = (
-            self.prepared.catalogue.refitted[name],
-            np.flatnonzero(self.owners == self.places[name]),
-        )
+        forced = self.prepared.catalogue.refitted[name]
+        places = np.flatnonzero(self.owners == self.places[name])
         names = ["Intercept", *map(key_name, forced.keys)]
         functionals, constants = np.zeros((len(names), len(self.free))), np.zeros(len(names))
         functionals[range(len(names)), places[: len(names)]] = [1, *forced.scales[: len(names) - 1]]
@@ -128,6 +124,8 @@ class _Fit:
         exposures = standardise(forced.columns[: len(forced.keys), rows])
         predictors, table = [self.model.predictors[name]], self.prepared.table
         found = find_confounders(predictors, table, rows, exposures, n_rows, forced.terms).columns
+        if rows.all():
+            return found
         columns = np.zeros((len(found), len(rows)))
         columns[:, rows] = found
         return columns

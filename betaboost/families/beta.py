@@ -85,10 +85,8 @@ class Beta(Family):
         n_steps = self.scale.n_steps
         if not n_steps or self.fitted_unrounded:
             return np.zeros_like(links[MU]), np.zeros_like(links[MU])
-        (a, b), edges = (
-            _shapes(links),
-            self.scale.upper_edge(np.array([0, n_steps - 1]), self.has_mass),
-        )
+        a, b = _shapes(links)
+        edges = self.scale.upper_edge(np.array([0, n_steps - 1]), self.has_mass)
         return special.betainc(a, b, edges[0]), special.betainc(b, a, 1 - edges[1])
 
     def describe(self, links: Links) -> dict[str, np.ndarray]:

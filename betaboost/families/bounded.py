@@ -91,10 +91,8 @@ class BoundedBeta(Beta):
         return super().describe(links) | ends
 
     def moments(self, links: Links) -> tuple[np.ndarray, np.ndarray]:
-        (lower, inside, upper), (own_mean, own_variance) = (
-            self._parts(links),
-            super().moments(links),
-        )
+        lower, inside, upper = self._parts(links)
+        own_mean, own_variance = super().moments(links)
         mean = upper + inside * own_mean
         about = own_variance + (own_mean - mean) ** 2
         return mean, lower * mean**2 + inside * about + upper * (1 - mean) ** 2

@@ -48,10 +48,8 @@ class PredictiveDistribution:
         unit = self._unit(y)
         if self._scale.n_steps:
             steps = self._scale.steps_up_to(unit)
-            unit, edge = (
-                steps / self._scale.n_steps,
-                self._scale.upper_edge(steps, self._family.has_mass),
-            )
+            unit = steps / self._scale.n_steps
+            edge = self._scale.upper_edge(steps, self._family.has_mass)
         else:
             edge = self._scale.squeeze(unit)
         below = self._average(lambda links: self._family.cdf(links, edge))
@@ -92,10 +90,8 @@ class PredictiveDistribution:
         possible, total = (unit >= 0) & (unit <= 1), np.where(np.isnan(unit), np.nan, -np.inf)
         if scale.n_steps:
             steps, on_grid = scale.steps(unit)
-            unit, possible = (
-                steps / scale.n_steps,
-                on_grid & (steps >= 0) & (steps <= scale.n_steps),
-            )
+            unit = steps / scale.n_steps
+            possible = on_grid & (steps >= 0) & (steps <= scale.n_steps)
             has_density = np.zeros_like(possible)
         else:
             has_density = (scale.squeeze(unit) > 0) & (scale.squeeze(unit) < 1)

@@ -104,10 +104,8 @@ def _evaluate(
         for m in range(k + 1):
             if rows.pairs[k, m] < 0:
                 continue
-            second, information = (
-                _derivatives(constants, slope, m),
-                rows.information[rows.pairs[k, m]],
-            )
+            second = _derivatives(constants, slope, m)
+            information = rows.information[rows.pairs[k, m]]
             for i in range(start, stop):
                 a, b = first[0] + first[1] * x[i], first[2] + first[3] * z[i]
                 c, d = second[0] + second[1] * x[i], second[2] + second[3] * z[i]

@@ -118,10 +118,8 @@ def _curvature(phi: float, point: float, half_width: float) -> float:
 @scalar
 def _store(work: np.ndarray, i: int, moments: Moments, scale: float) -> None:
     """The score of η is `scale` times δ, and that of ζ is g."""
-    work[0, i], work[1, i], work[2, i] = (
-        moments.log_integral,
-        scale * moments.mean_delta,
-        moments.mean_g,
-    )
+    work[0, i] = moments.log_integral
+    work[1, i] = scale * moments.mean_delta
+    work[2, i] = moments.mean_g
     work[3, i], work[4, i] = scale * scale * moments.var_delta, scale * moments.covariance
     work[5, i] = moments.var_g

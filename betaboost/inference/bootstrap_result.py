@@ -139,10 +139,8 @@ class BootstrapResult:
                 name: self.coefficient_intervals(name, level) for name in self.selection_rates
             }
             return pd.concat(frames, names=["parameter", "coefficient"])
-        estimate, draws = (
-            _estimates(self.estimator.model_, parameter),
-            self.coefficient_draws(parameter),
-        )
+        estimate = _estimates(self.estimator.model_, parameter)
+        draws = self.coefficient_draws(parameter)
         ends, moved = np.zeros((2, len(estimate))), (draws != 0).any().to_numpy()
         ends[:, moved] = _percentiles(draws.to_numpy()[:, moved], level)
         return pd.DataFrame({"estimate": estimate, "lower": ends[0], "upper": ends[1]})

@@ -73,10 +73,8 @@ class Study:
             shares = self.prepared.problem.weights[own.rows]
             shares = shares / shares.sum()
             plain = (self._predicted[high] - self._predicted[low]) / divisor
-            effects, functional[places] = (
-                plain[own.rows] + correction.step[places] @ changes,
-                changes @ shares,
-            )
+            effects = plain[own.rows] + correction.step[places] @ changes
+            functional[places] = changes @ shares
             alpha, kept = correction.representer(functional), self.prepared.kept
             influence, variances = np.zeros((2, len(self.prepared.data.y)))
             influence[kept[rows]] = alpha[0] * scores
@@ -100,11 +98,9 @@ class Study:
         Under `re()` it is generalised least squares, which dropout biases far less.
         """
         prepared, model, unit, loadings = self.prepared, self.model, 1.0, None
-        weights, table, residuals = (
-            prepared.problem.weights,
-            prepared.table,
-            self._residuals[None, rows],
-        )
+        weights = prepared.problem.weights
+        table = prepared.table
+        residuals = self._residuals[None, rows]
         if model.random:
             unit = float(
                 np.mean(model.family.residuals(MU, model.links(table), prepared.y)[1] ** 2)
@@ -121,10 +117,8 @@ class _Regressors:
         modifiers, curves = (
             f(prepared.table)[:, mask] for f in (self.exposure.modifiers, self.exposure.curves)
         )
-        predictors, size = (
-            list(study.model.predictors.values()),
-            prepared.problem.weights[mask].sum(),
-        )
+        predictors = list(study.model.predictors.values())
+        size = prepared.problem.weights[mask].sum()
         confounders = find_confounders(
             predictors, self.exposure.constant, mask, standardise(modifiers), size
         )

@@ -31,10 +31,8 @@ class Estimates:
         first, count = each[0], len(each)
         if count == 1:
             return first
-        values, complete = (
-            np.array([own.values for own in each]),
-            np.min([own.dfs for own in each], axis=0),
-        )
+        values = np.array([own.values for own in each])
+        complete = np.min([own.dfs for own in each], axis=0)
         between = (1 + 1 / count) * values.var(axis=0, ddof=1)
         total = np.mean([own.variances for own in each], axis=0) + between
         lost = between / total

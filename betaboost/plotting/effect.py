@@ -87,10 +87,8 @@ class EffectDisplay:
         ax
             As for `plot`.
         """
-        band, model = (
-            result.effect_band(term, parameter, level, scale=scale),
-            result.estimator.model_,
-        )
+        band = result.effect_band(term, parameter, level, scale=scale)
+        model = result.estimator.model_
         grid = EffectGrid(model, term, result.table, result.weights, scale)
         return cls._of(model, grid, band, result.table, parameter).plot(ax)
 

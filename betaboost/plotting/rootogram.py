@@ -60,11 +60,9 @@ class RootogramDisplay:
         final, X = unwrap(estimator, X)
         model, scale = final.model_, final.model_.scale
         table, unit, weights = observe(model, X, y, sample_weight)
-        scores, weights, distribution = (
-            scale.from_unit(unit),
-            weights / weights.sum(),
-            model.marginal(table),
-        )
+        scores = scale.from_unit(unit)
+        weights = weights / weights.sum()
+        distribution = model.marginal(table)
         edges = _edges(scores, scale)
         # A bar holds its upper edge, but an upper bound is set apart.
         is_top = edges[1:-1] == scale.upper

@@ -36,11 +36,9 @@ def find_covariance_step(effects: Effects, slot: int, pull: np.ndarray, totals: 
     find_shrinkage(effects, slot)
     for j in range(count):
         a, b = pairs[j, 0], pairs[j, 1]
-        copies, u, v = (
-            part(effects, effects.copies[TRAINING], a),
-            part(effects, modes, a),
-            part(effects, modes, b),
-        )
+        copies = part(effects, effects.copies[TRAINING], a)
+        u = part(effects, modes, a)
+        v = part(effects, modes, b)
         gradient[j] = weighted_dot(u, copies, v) - dot(copies, shrinkage[a, b])
         gradient[j] += weighted_dot(u, copies, part(effects, pull, b))
         gradient[j] += weighted_dot(v, copies, part(effects, pull, a))

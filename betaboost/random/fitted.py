@@ -123,10 +123,8 @@ class RandomEffects:
             # The table's own identifiers, since the model gives all unknown groups one code.
             codes, q = level.grouping.group.categories(table).codes, len(level.root)
             groups = np.where(codes < 0, codes.max() + (codes < 0).cumsum(), codes)
-            values, places = (
-                level.grouping.covariates(table) @ level.root,
-                q * groups[:, None] + np.arange(q),
-            )
+            values = level.grouping.covariates(table) @ level.root
+            places = q * groups[:, None] + np.arange(q)
             parts.append(
                 sparse.csr_array((values.ravel(), places.ravel(), np.arange(0, values.size + 1, q)))
             )

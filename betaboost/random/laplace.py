@@ -93,11 +93,9 @@ def _find_modes(effects: Effects, slot: int, passes: Passes, rows: Rows) -> None
             break
 
         for a in range(len(effects.design)):
-            own, last, most = (
-                part(effects, steps, a),
-                part(effects, last_steps, a),
-                1 / reach(effects, slot, a),
-            )
+            own = part(effects, steps, a)
+            last = part(effects, last_steps, a)
+            most = 1 / reach(effects, slot, a)
             for g in range(len(own)):  # A step back goes at most half way, which ends cycles.
                 limit = abs(last[g]) / 2 if attempt > 0 and own[g] * last[g] < 0 else most
                 last[g] = clip(own[g], -limit, limit)

@@ -33,10 +33,8 @@ class Structure:
         cls, groupings: Sequence[Grouping], table: Table, weights: np.ndarray, are_counts: bool
     ) -> "Structure":
         covariates = np.vstack([grouping.covariates(table).T for grouping in groupings])
-        blocks, labels = (
-            np.hstack([g.blocks for g in groupings]),
-            np.hstack([g.labels for g in groupings]),
-        )
+        blocks = np.hstack([g.blocks for g in groupings])
+        labels = np.hstack([g.labels for g in groupings])
         scaled = covariates * np.sqrt(weights / weights.sum())
         bases = (
             _orthonormal(scaled[blocks == b], labels[blocks == b]) for b in dict.fromkeys(blocks)
@@ -63,20 +61,14 @@ class Structure:
             means = np.bincount(top, weights) / np.bincount(top)
             copies, in_one_copy = copies * means, in_one_copy / means[top]
 
-        q, (size, n_rows), parents = (
-            len(self.groupings[0].slopes),
-            self.covariates.shape,
-            parents_of(inner, top),
-        )
+        q = len(self.groupings[0].slopes)
+        size, n_rows = self.covariates.shape
+        parents = parents_of(inner, top)
         copies = np.hstack([copies[:, parents]] * q + [copies] * (size - q))
-        blocks, design = (
-            np.hstack([g.blocks for g in self.groupings]),
-            self.basis.T @ self.covariates,
-        )
-        pairs, factors = (
-            np.argwhere(np.tril(blocks[:, None] == blocks)),
-            np.zeros((2, 2, size, size)),
-        )
+        blocks = np.hstack([g.blocks for g in self.groupings])
+        design = self.basis.T @ self.covariates
+        pairs = np.argwhere(np.tril(blocks[:, None] == blocks))
+        factors = np.zeros((2, 2, size, size))
         factors[:, VALUE] = sd * np.eye(size)
         return Effects(
             compile_kernels(laplace.integrate, laplace.project, laplace.move),
@@ -103,10 +95,8 @@ class Structure:
     ) -> RandomEffects:
         """In the covariates' own units. The outer covariate may have been other than 1."""
         q, n_groups = effects.n_inner, effects.roots.shape[-1]
-        factor, shrinkage = (
-            self.basis @ effects.factors[slot, VALUE],
-            effects.roots[slot, SHRINKAGE],
-        )
+        factor = self.basis @ effects.factors[slot, VALUE]
+        shrinkage = effects.roots[slot, SHRINKAGE]
         modes, root = effects.modes[slot, VALUE] + effects.modes[slot, STEP], factor[:q, :q].copy()
         lower = np.tril(shrinkage[:q, :q].transpose(2, 0, 1))
         left = np.eye(q) - lower - np.tril(lower, -1).swapaxes(1, 2)

@@ -44,10 +44,8 @@ class Linear(Basis):
         used = np.flatnonzero(coefficients)
         if self.means is None or not len(used):
             return self
-        limits, values = (
-            np.outer([-np.inf, np.inf], np.ones(self.size)),
-            self.subset(used).columns(table),
-        )
+        limits = np.outer([-np.inf, np.inf], np.ones(self.size))
+        values = self.subset(used).columns(table)
         limits[:, used] = values.min(axis=1), values.max(axis=1)
         return replace(self, limits=limits)
 
