@@ -3,7 +3,6 @@
 from typing import Any, TypeVar
 
 import numpy as np
-from scipy.special import logit
 from sklearn.utils.metadata_routing import MetadataRequest
 
 from betaboost.arguments import check, one_of
@@ -36,8 +35,8 @@ def pseudo_r2(
     ----------
     kind : {"maddala", "link", "response"}
         `"maddala"` is 1 - exp(2 (ℓ₀ - ℓ₁) / n), against the intercept-only model of the training
-        data. `"link"` is the squared correlation of the mean's predictor with logit y, over the
-        rows that are not on a bound. `"response"` is that of the prediction with y.
+        data. `"link"` is the squared correlation of the mean's predictor with the link of y, over
+        the rows that are not on a bound. `"response"` is that of the prediction with y.
     """
     check("kind", kind, one_of("maddala", "link", "response"))
     estimator, X = unwrap(model, X)
@@ -50,7 +49,7 @@ def pseudo_r2(
     unit = fitted.scale.squeeze(unit)
     inside = (unit > 0) & (unit < 1)
     return _squared_correlation(
-        fitted.links(table, [MU])[MU][inside], logit(unit[inside]), weights[inside]
+        fitted.links(table, [MU])[MU][inside], fitted.family.link_of(unit[inside]), weights[inside]
     )
 
 

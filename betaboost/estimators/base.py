@@ -122,7 +122,7 @@ class BaseBetaBoost(RegressorMixin, BaseEstimator):
     def coefficients(self, parameter: str = "mu") -> pd.Series:
         """The intercept and the linear and categorical coefficients, in the columns' own units.
 
-        They are on the link scale: logit for `"mu"`, log for `"phi"`, and for `"lower"` and
+        They are on the link scale: `link` for `"mu"`, log for `"phi"`, and for `"lower"` and
         `"upper"` the log odds against the beta part. Factors are compared with their first level,
         and unselected terms are 0. Splines are in `predict_terms`.
         """

@@ -11,6 +11,7 @@ import numpy as np
 from betaboost.arguments import Rule, check, count_from, is_count, is_number, is_word, one_of
 from betaboost.engine.steps import STEP_RULES
 from betaboost.families.base import BOUNDS, LOWER, MU, PHI, UPPER
+from betaboost.families.links import LINKS
 from betaboost.families.registry import FAMILIES
 
 _GUARDED_RATES = (0.5, 0.3)
@@ -29,6 +30,7 @@ class Config:
     interactions: int
     bounds: tuple[float, float]
     boundary: str
+    link: str
     resolution: float | None
     weight_kind: str
     n_estimators: int | tuple[int, int] | str
@@ -165,6 +167,7 @@ _RULES = {
         lambda v: is_word(v, "auto") or _is_rate(v) or _is_pair(v, _is_rate),
         '"auto", or above 0 and at most 1',
     ),
+    "link": one_of(*LINKS),
     "weight_kind": one_of("sampling", "counts"),
     "step": one_of(*STEP_RULES),
     "learners": one_of("balanced", "mboost"),

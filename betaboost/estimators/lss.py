@@ -39,6 +39,7 @@ class BetaBoostLSS(BaseBetaBoost):
         interactions: int = 0,
         bounds: tuple[float, float] = (0, 1),
         boundary: str = "auto",
+        link: str = "logit",
         resolution: float | None = None,
         weight_kind: str = "sampling",
         n_estimators: int | tuple[int, int] | str = "cv",
@@ -63,6 +64,7 @@ class BetaBoostLSS(BaseBetaBoost):
         self.interactions = interactions
         self.bounds = bounds
         self.boundary = boundary
+        self.link = link
         self.resolution = resolution
         self.weight_kind = weight_kind
         self.n_estimators = n_estimators

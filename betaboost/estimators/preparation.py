@@ -5,7 +5,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import logit
 
 from betaboost.data.scale import Scale
 from betaboost.data.table import Table
@@ -14,6 +13,7 @@ from betaboost.estimators.config import Config
 from betaboost.estimators.doubts import find_doubts
 from betaboost.estimators.reading import Data
 from betaboost.families.base import BOUNDS, MU, PHI, Evidence, Family
+from betaboost.families.links import LINKS
 from betaboost.families.registry import FAMILIES
 from betaboost.random.grouping import fit_groupings
 from betaboost.random.structure import Structure
@@ -95,7 +95,7 @@ def _forms(
     n_forced = count_forced(data.terms[MU], table) if lower or upper else 0
     mixed = bool(data.random_terms)
     evidence = Evidence(scale, float(people.sum()), (lower, upper), n_forced, written, mixed)
-    return list(FAMILIES[config.boundary].options(evidence))
+    return [replace(form, link=config.link) for form in FAMILIES[config.boundary].options(evidence)]
 
 
 def _additive(
@@ -106,7 +106,9 @@ def _additive(
         term.columns(table)[0] - term.average for term in products(catalogue.bases[name], "offset")
     )
     starts: Mapping[str, float | None] = {
-        MU: None if config.start_mu is None else logit(config.start_mu),
+        MU: None
+        if config.start_mu is None
+        else float(LINKS[config.link].of_mean(np.array(config.start_mu))),
         PHI: None if config.start_phi is None else np.log(config.start_phi),
     }
     # mboost boosts an intercept, unless nothing else is boosted or something else is refitted.

@@ -27,6 +27,8 @@ class BetaBoostRegressor(BaseBetaBoost):
         The model for outcomes on a bound. Under `"auto"` a bound has terms of its own, or with few
         rows is tied to the mean. `"inflated"` always ties it, `"symmetric"` with one intercept for
         both bounds, and `"ordered"` with a slope of 1. `"squeeze"` moves all outcomes inwards.
+    link : {"logit", "probit", "cloglog", "loglog"}
+        The link of the mean. The bounds' terms stay on the log odds scale.
     resolution : float, optional
         The step of a discrete score, such as 1. The likelihood is then that of a rounded beta
         variable, and predictive distributions are discrete.
@@ -72,6 +74,7 @@ class BetaBoostRegressor(BaseBetaBoost):
         interactions: int = 0,
         bounds: tuple[float, float] = (0, 1),
         boundary: str = "auto",
+        link: str = "logit",
         resolution: float | None = None,
         weight_kind: str = "sampling",
         n_estimators: int | str = "cv",
@@ -93,6 +96,7 @@ class BetaBoostRegressor(BaseBetaBoost):
         self.interactions = interactions
         self.bounds = bounds
         self.boundary = boundary
+        self.link = link
         self.resolution = resolution
         self.weight_kind = weight_kind
         self.n_estimators = n_estimators

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import ClassVar, NamedTuple, Self
 
@@ -12,6 +12,7 @@ from betaboost.arguments import check, one_of
 from betaboost.data.scale import Scale
 from betaboost.engine.likelihood import Likelihood, Parameter, Pass
 from betaboost.engine.problem import Target
+from betaboost.families.links import LINKS
 
 MU, PHI, LOWER, UPPER = "mu", "phi", "lower", "upper"
 BOUNDS = (LOWER, UPPER)
@@ -53,6 +54,7 @@ class Family(ABC):
     """Its fields are saved with a model. Outcomes `y` are on the unit scale, and not squeezed."""
 
     scale: Scale
+    link: str = field(default="logit", kw_only=True)  # Of the mean.
     #: Whether `lower_formula` and `upper_formula` have a meaning.
     takes_bound_formulas: ClassVar[bool] = False
 
@@ -94,7 +96,12 @@ class Family(ABC):
         return self.has_mass
 
     def label(self, name: str) -> Label:
-        return LABELS[name]
+        title = LINKS[self.link].title
+        return Label("Mean", title, f"{title} of the mean") if name == MU else LABELS[name]
+
+    def link_of(self, mean: np.ndarray) -> np.ndarray:
+        """The mean's predictor at this value of `MU`."""
+        return LINKS[self.link].of_mean(mean)
 
     def boundary_params(self, intercepts: Mapping[str, float]) -> dict[str, float]:
         """The γs, if it has any."""

@@ -8,6 +8,7 @@ from scipy import special
 from betaboost.engine.likelihood import Parameter, Pass
 from betaboost.families.base import MU, PHI, Family, Links
 from betaboost.families.density import MAX_ETA, MAX_ZETA, MIN_ZETA, density_pass
+from betaboost.families.links import LINKS
 from betaboost.families.rounding import rounding_passes
 from betaboost.families.scores import rounded_moments, rounded_probabilities
 from betaboost.families.ties import tie_passes
@@ -18,17 +19,8 @@ _MAX_STEPS_SUMMED = 1000  # On a finer scale, rounding no longer shows in the mo
 _LOSS_CAP, _NEAR_BOUND = 30.0, 1e-5
 
 
-def _mu(links: Links, sign: int = 1) -> np.ndarray:
-    return special.expit(sign * links[MU].clip(-MAX_ETA, MAX_ETA))
-
-
 def _phi(links: Links) -> np.ndarray:
     return np.exp(links[PHI].clip(MIN_ZETA, MAX_ZETA))
-
-
-def _shapes(links: Links) -> tuple[np.ndarray, np.ndarray]:
-    phi = _phi(links)
-    return _mu(links) * phi, _mu(links, -1) * phi
 
 
 @dataclass(frozen=True)
@@ -44,6 +36,16 @@ class Beta(Family):
     def parameters(self) -> tuple[Parameter, ...]:
         return Parameter(MU, takes_random_effects=True), Parameter(PHI, is_log_precision=True)
 
+    def _logit(self, links: Links) -> np.ndarray:
+        return LINKS[self.link].logit(links[MU])
+
+    def _mu(self, links: Links) -> np.ndarray:
+        return special.expit(self._logit(links).clip(-MAX_ETA, MAX_ETA))
+
+    def _shapes(self, links: Links) -> tuple[np.ndarray, np.ndarray]:
+        logit, phi = self._logit(links).clip(-MAX_ETA, MAX_ETA), _phi(links)
+        return special.expit(logit) * phi, special.expit(-logit) * phi
+
     def _values(self, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The outcomes as values of the beta variable, and which rows it acinside for."""
         values = self.scale.squeeze(y)
@@ -53,10 +55,10 @@ class Beta(Family):
         return values, (values > 0) & (values < 1)
 
     def passes(self, y: np.ndarray) -> list[Pass]:
-        values, inside = self._values(y)
+        (values, inside), link = self._values(y), LINKS[self.link]
         if self.scale.n_steps:
-            return rounding_passes(self.scale, self.has_mass, y, inside)
-        return [density_pass(values, inside)]
+            return link.around(rounding_passes(self.scale, self.has_mass, y, inside))
+        return link.around([density_pass(values, inside)])
 
     def penalties(self, y: np.ndarray, people: np.ndarray) -> list[Pass]:
         return [] if self.scale.n_steps else tie_passes(*self._values(y), people)
@@ -71,7 +73,7 @@ class Beta(Family):
         mean = np.clip(shares @ values, 1e-15, 1 - 1e-15)
         variance = max(shares @ (values - mean) ** 2, (self.scale.n_steps or 1e150) ** -2.0 / 12)
         phi = np.clip(mean * (1 - mean) / variance - 1, 0.01, 1e12)
-        return {MU: special.logit(mean), PHI: np.log(phi)}
+        return {MU: float(self.link_of(mean)), PHI: np.log(phi)}
 
     def loss_caps(self, y: np.ndarray) -> np.ndarray:
         values, inside = self._values(y)
@@ -85,12 +87,12 @@ class Beta(Family):
         n_steps = self.scale.n_steps
         if not n_steps or self.fitted_unrounded:
             return np.zeros_like(links[MU]), np.zeros_like(links[MU])
-        a, b = _shapes(links)
+        a, b = self._shapes(links)
         edges = self.scale.upper_edge(np.array([0, n_steps - 1]), self.has_mass)
         return special.betainc(a, b, edges[0]), special.betainc(b, a, 1 - edges[1])
 
     def describe(self, links: Links) -> dict[str, np.ndarray]:
-        return {MU: _mu(links), PHI: _phi(links)}
+        return {MU: self._mu(links), PHI: _phi(links)}
 
     @property
     def _rounding_shows(self) -> bool:
@@ -98,8 +100,8 @@ class Beta(Family):
 
     def moments(self, links: Links) -> tuple[np.ndarray, np.ndarray]:
         if self._rounding_shows:
-            return rounded_moments(self.scale, self.has_mass, links[MU], links[PHI])
-        mu, stretch = _mu(links), 1 + 2 * self.scale.margin
+            return rounded_moments(self.scale, self.has_mass, self._logit(links), links[PHI])
+        mu, stretch = self._mu(links), 1 + 2 * self.scale.margin
         return self.scale.unsqueeze(mu), stretch**2 * mu * (1 - mu) / (1 + _phi(links))
 
     @property
@@ -109,29 +111,30 @@ class Beta(Family):
     def mean(self, links: Links) -> np.ndarray:
         if self._rounding_shows and not self.fitted_unrounded:
             return Beta.moments(self, links)[0]
-        return self.scale.unsqueeze(_mu(links))
+        return self.scale.unsqueeze(self._mu(links))
 
     def cdf(self, links: Links, value: np.ndarray) -> np.ndarray:
-        return special.betainc(*_shapes(links), np.clip(value, 0, 1))
+        return special.betainc(*self._shapes(links), np.clip(value, 0, 1))
 
     def ppf(self, links: Links, q: np.ndarray) -> np.ndarray:
-        return special.betaincinv(*_shapes(links), q)
+        return special.betaincinv(*self._shapes(links), q)
 
     def draw(self, links: Links, rng: np.random.Generator) -> np.ndarray:
         # A draw can round to a bound, where the beta distribution has no mass.
-        return rng.beta(*_shapes(links)).clip(1e-300, 1 - 1e-16)
+        return rng.beta(*self._shapes(links)).clip(1e-300, 1 - 1e-16)
 
     def sharpness(self, links: Links) -> np.ndarray:
-        return 2 + _phi(links) / 4
+        return (2 + _phi(links) / 4) * LINKS[self.link].sharpness
 
     def moment_sharpness(self, links: Links) -> np.ndarray:
         # Rounding shows as a staircase only where the standard deviation is under a step.
-        if not self._rounding_shows:
-            return np.full_like(links[MU], 2.0)
-        return 2 + np.minimum(_phi(links) / 4, (_phi(links) / (self.scale.n_steps or 1)) ** 2)
+        steps = np.zeros_like(links[MU])
+        if self._rounding_shows:
+            steps = np.minimum(_phi(links) / 4, (_phi(links) / (self.scale.n_steps or 1)) ** 2)
+        return (2 + steps) * LINKS[self.link].sharpness
 
     def probabilities(self, links: Links) -> np.ndarray:
-        return rounded_probabilities(self.scale, self.has_mass, links[MU], links[PHI])
+        return rounded_probabilities(self.scale, self.has_mass, self._logit(links), links[PHI])
 
     def residuals(self, name: str, links: Links, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         if name != MU:

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import logit
 
 from betaboost.engine.likelihood import Parameter, Pass
-from betaboost.families.base import LABELS, MU, Label, Links
+from betaboost.families.base import MU, Label, Links
 from betaboost.families.beta import Beta
 from betaboost.families.masses import NO_MASS, NONE, LogOdds, mass_pass, probabilities
 
@@ -40,8 +40,9 @@ class BoundedBeta(Beta):
 
     def label(self, name: str) -> Label:
         if name == MU and any(self.has_mass):
-            return Label("Mean of the beta part", "logit", "logit of the beta part's mean")
-        return LABELS[name]
+            scale = super().label(name).scale
+            return Label("Mean of the beta part", scale, f"{scale} of the beta part's mean")
+        return super().label(name)
 
     def boundary_params(self, intercepts: Mapping[str, float]) -> dict[str, float]:
         lower, upper = (-intercepts[mass.own] if mass else np.inf for mass in self.masses)

@@ -36,6 +36,7 @@ MODELS = {
     "separated": BetaBoostRegressor("best ~ x + z", n_estimators=300),
     "own_terms": BetaBoostLSS("ends ~ forced(x) + s(z) + re(patient)", n_estimators=60),
     "nested": BetaBoostRegressor("y ~ x + re(g/patient, 1 + x)", n_estimators=20),
+    "cloglog": BetaBoostLSS("ends ~ forced(x) + g", link="cloglog", n_estimators=20),
     "curve": BetaBoostLSS("y ~ forced(s(x) + z) + g", n_estimators=5),
     "ordered": BetaBoostRegressor("ends ~ x + g", boundary="ordered"),
 }
