@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import count
 from typing import Any
 
@@ -84,7 +85,7 @@ class Variable:
     def is_nested(self) -> bool:
         return isinstance(self.tree, tuple) and self.tree[0] == _NESTED
 
-    @property
+    @cached_property
     def columns(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys(_columns(self.tree)))
 

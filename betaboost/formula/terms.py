@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 from betaboost.data.variables import Variable
 
@@ -21,7 +22,7 @@ class Written:
     label: str = field(compare=False)
     variables: tuple[Variable, ...]
 
-    @property
+    @cached_property
     def columns(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys(name for v in self.variables for name in v.columns))
 
@@ -37,7 +38,7 @@ class Candidate(Written):
     def of_column(cls, name: str) -> "Candidate":
         return cls(name, (Variable(name, name),))
 
-    @property
+    @cached_property
     def plain_column(self) -> str | None:
         """The column's name, if the term is that column and nothing more."""
         first, *others = self.variables
@@ -97,9 +98,11 @@ class SplineTerm(Written):
         label = re.sub(r""",\s*monotone\s*=\s*["']\w+["']""", "", self.label)
         return replace(self, label=label, monotone=None)
 
-    @property
+    @cached_property
     def columns(self) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(super().columns + (self.by.columns if self.by else ())))
+        return tuple(
+            dict.fromkeys(name for v in (*self.variables, self.by) if v for name in v.columns)
+        )
 
 
 @dataclass(frozen=True)

@@ -97,12 +97,15 @@ def first_terms(bases: Iterable[Basis]) -> list[int]:
 
 def average_row(columns: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """The weighted mean of each column, over the rows that have no missing value."""
+    if not np.isnan(sums := columns @ weights).any():
+        return sums / weights.sum()
     complete = ~np.isnan(columns).any(axis=0)
     return columns[:, complete] @ weights[complete] / (weights[complete].sum() or 1.0)
 
 
 def fill_missing(columns: np.ndarray, average: np.ndarray) -> np.ndarray:
-    return np.where(np.isnan(columns).any(axis=0), average[:, None], columns)
+    missing = np.isnan(columns)
+    return np.where(missing.any(axis=0), average[:, None], columns) if missing.any() else columns
 
 
 def row_products(left: np.ndarray, right: np.ndarray) -> np.ndarray:

@@ -53,8 +53,7 @@ def fit_factor(
     variable: Variable, table: Table, weights: np.ndarray, style: Style
 ) -> tuple[Factor, list[Learners]]:
     variable, column = variable.coded(table), variable.categories(table)
-    size = len(column.values)
-    codes = variable.codes(table)
+    size, codes = len(column.values), variable.codes(table)
     cells = np.where(codes < 0, size, codes)
     totals = np.bincount(cells, weights, size + 1)[:size]
     factor = Factor(variable, totals / (totals.sum() or 1.0))

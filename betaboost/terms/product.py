@@ -119,8 +119,7 @@ def fit_product(
     parts = tuple(tuple((_with_knots(v, table, weights), c) for v, c in part) for part in parts)
     sizes = list(map(_size, parts))
     check_block_size(term.label, sum(sizes))
-    product = Product(term.label, role, parts, np.empty(0))
-    product = replace(product, average=average_row(_columns(parts, table), weights))
+    product = Product(term.label, role, parts, average_row(_columns(parts, table), weights))
     if not candidate or not sizes[-1]:
         return product, []
 
