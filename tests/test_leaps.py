@@ -6,6 +6,7 @@ from numpy.testing import assert_allclose
 
 from betaboost import BetaBoostLSS, BetaBoostRegressor, log_likelihood_score
 from betaboost.engine.control import LEAP
+from betaboost.engine.loop import MAX_FAILURES
 from betaboost.engine.problem import Sample
 from betaboost.engine.run import Run
 from betaboost.estimators.config import Config
@@ -70,3 +71,11 @@ def test_a_replay_goes_the_way_that_the_search_would(X, y):
     assert_allclose(replayed.updates.fits, searched.updates.fits, atol=1e-10)
     known.learners[1] = other = known.learners[1] ^ 1
     assert Run(problem, sample, delay=40, known=known).advance(1).updates.learners[1] == other
+
+
+def test_a_stretch_that_ended_while_the_loop_idled_is_forgotten(valley):
+    problem = problem_of(BetaBoostRegressor(), *valley)
+    run = Run(problem, Sample.whole(problem)).advance(5)
+    assert run.proposals.travelled.any()
+    run.control["n_failures"] = MAX_FAILURES
+    assert not run.advance(10).proposals.travelled.any()

@@ -217,8 +217,10 @@ def test_a_history_is_checked(d, model):
     ]:
         with pytest.raises(ValueError, match=message):
             model.predict_distribution(new, history=history)
-    with pytest.raises(ValueError, match=r"no re\(\)"):
+    with pytest.raises(ValueError, match=r"with re\(\)"):
         BetaBoostRegressor("y ~ t").fit(d).predict_distribution(new, history=new)
+    without = (model.predict_distribution(new, history).mean() for history in (new[:0], None))
+    assert_array_equal(*without)
     unnamed = BetaBoostRegressor(NESTED[3:]).fit(d.drop(columns="y"), d.y)
     assert_allclose(*(m.predict_distribution(new, new).mean() for m in (model, unnamed)))
 

@@ -49,13 +49,14 @@ def boost(
     for update in range(len(updates.predictors)):
         turn, known = updates.predictors[update], updates.learners[update]
         updates.learners[update], control["known"] = NO_LEARNER, known
+        k, length = 0, 0.0
         if control["n_failures"] < MAX_FAILURES:
             n_due = 0
-            for k in range(len(records)):
-                records[k]["length"], records[k]["gain"] = 0.0, -math.inf
-                ready = records[k]["first"] < records[k]["last"] and not records[k]["waits"]
-                if ready and turn in (k, ANY):
-                    proposals.due[n_due] = k
+            for m in range(len(records)):
+                records[m]["length"], records[m]["gain"] = 0.0, -math.inf
+                ready = records[m]["first"] < records[m]["last"] and not records[m]["waits"]
+                if ready and turn in (m, ANY):
+                    proposals.due[n_due] = m
                     n_due += 1
             # A thread for each predictor shares out more of the work than threads within a search.
             across, within = threads, Threads(1, 0)
@@ -68,11 +69,6 @@ def boost(
             _settle(objective, states, effects, threads, control, turn, proposals)
             if turn == ANY:
                 updates.predictors[update] = k
-            if known == LEAP:
-                for travelled in proposals.travelled:
-                    fill(travelled, 0.0)
-            if length > 0 and proposals.travelled.size:
-                add_scaled(proposals.travelled[k], length, proposals.directions[k])
             if length > 0 and records[k]["place"] == LEAP:
                 updates.learners[update], updates.fits[update, 0] = LEAP, length
             elif length > 0:
@@ -82,6 +78,11 @@ def boost(
                 total = searches.summed_slopes[place] + length * fit[1]
                 searches.summed_slopes[place] = total if abs(total) > 1e-14 else 0.0
 
+        if known == LEAP:  # A new stretch begins, even while the loop idles.
+            for travelled in proposals.travelled:
+                fill(travelled, 0.0)
+        if length > 0 and proposals.travelled.size:
+            add_scaled(proposals.travelled[k], length, proposals.directions[k])
         control["n_updates"] += 1
         copy(updates.free[update], states.free[control["slot"]])
         updates.totals[update] = states.totals[control["slot"]]

@@ -79,12 +79,9 @@ class Run:
         """Run so many more iterations; under the cyclic method, so many for each predictor."""
         boosted = [parameter.has_terms for parameter in self.problem.target.likelihood.parameters]
         counts = np.multiply(n_iterations, boosted)
-        breaks = {
-            *range(0, counts.max(), self._per_call),
-            self.delay - self.n_iterations,
-            counts.max(),
-        }
-        for start, stop in pairwise(sorted(b for b in breaks if 0 <= b <= counts.max())):
+        end = counts.max()
+        breaks = {*range(0, end, self._per_call), self.delay - self.n_iterations, end}
+        for start, stop in pairwise(sorted(b for b in breaks if 0 <= b <= end)):
             iterations = np.arange(start, stop)
             self.proposals.records["waits"][self.problem.precision] = self.n_iterations < self.delay
             if self.n_iterations == self.delay:  # The others may have converged while it waited.

@@ -96,12 +96,8 @@ def average_effects(
         data, sampling = _read_survey(config, frame, y, sample_weight, groups, strata)
         prepared = prepare(config, data)
         model = train(config, prepared, with_table=False)
-        study = Study(
-            prepared,
-            model,
-            find_exposure(model, prepared.table, term, values),
-            *_quantity(model, prepared, quantity),
-        )
+        exposure = find_exposure(model, prepared.table, term, values)
+        study = Study(prepared, model, exposure, *_quantity(model, prepared, quantity))
         each.append(_estimate(study, by, sampling))
         if each[-1].names != each[0].names:
             raise ValueError(
@@ -119,9 +115,8 @@ def _read_survey(
     people = data.weights if config.weight_kind == "counts" else np.ones(len(data.y))
     codes = None if strata is None else read_groups(strata, data.table, "strata")
     if codes is not None and data.groups is not None:
-        data = replace(
-            data, groups=units_of(codes * (data.groups.max() + 1) + data.groups, len(codes))
-        )
+        within_strata = codes * (data.groups.max() + 1) + data.groups
+        data = replace(data, groups=units_of(within_strata, len(codes)))
     sampling = Sampling.of(people, data.groups, codes)
     if (n_lonely := np.sum(sampling.sizes < 2)) and codes is not None:
         raise ValueError(
@@ -176,11 +171,8 @@ def _estimate(study: Study, by: str | None, sampling: Sampling) -> Estimates:
 
 
 def _subgroups(table: Table, by: str, rows: np.ndarray, exposure: str) -> dict[str, np.ndarray]:
-    check(
-        "by",
-        by,
-        Rule(lambda v: isinstance(v, str) and v != exposure, "a column other than the exposure"),
-    )
+    is_other = Rule(lambda v: isinstance(v, str) and v != exposure, "other than the exposure")
+    check("by", by, is_other)
     table.require(by)
     column = table.categories(by)
     if not 0 < len(column.values) <= _MOST_SUBGROUPS:

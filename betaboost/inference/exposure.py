@@ -71,28 +71,19 @@ def find_exposure(model: FittedModel, table: Table, term: str, values: Any) -> E
         contrast = Contrast(name, 0, 1, np.nan_to_num(ends[1] - ends[0], nan=1.0))
     else:
         within = f"two numbers within the range of {name!r}, {distinct[0]:g} to {distinct[-1]:g}"
-        check(
-            "values",
-            values,
-            Rule(
-                lambda v: all(is_number(own) and distinct[0] <= own <= distinct[-1] for own in v),
-                within,
-            ),
-        )
+        is_within = all(is_number(v) and distinct[0] <= v <= distinct[-1] for v in values)
+        check("values", values, Rule(lambda _: is_within, within))
         ends = [np.full(len(x), float(value)) for value in values]
         contrast = Contrast(f"{name}: {values[1]:g} against {values[0]:g}", 0, 1)
     skipped = products(bases, "offset", "gaps")
+    curves = [b for b in bases if not isinstance(b, Linear) and b.sources(0) == (name,)]
     return Exposure(
         name,
         [contrast],
         [table.assigned(name, end) for end in ends],
         table.assigned(name, np.full(len(x), centre)),
         lambda own: (own.numbers(name)[None] - centre) / spread,
-        [
-            b
-            for b in bases
-            if not isinstance(b, Linear) and b not in skipped and b.sources(0) == (name,)
-        ],
+        [basis for basis in curves if basis not in skipped],
     )
 
 

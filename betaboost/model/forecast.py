@@ -22,11 +22,11 @@ from betaboost.random.structure import Structure
 def forecast(model: FittedModel, table: Table, history: Any) -> PredictiveDistribution:
     random = model.random
     if random is None:
-        raise ValueError(
-            "history informs random effects, but the formula has no re(). Leave it out."
-        )
+        raise ValueError("history needs a formula with re(). Add that, or leave history out.")
     if not is_frame(history):
         raise ValueError("history must be a frame of earlier rows, with their outcome.")
+    if not len(history):
+        return model.distribution(table)
     inner = random.levels[0].grouping
     for name in random.grouping_columns:
         table.require(name)

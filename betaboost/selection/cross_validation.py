@@ -75,15 +75,14 @@ class CrossValidation:
                     for fold, offer, way in zip_longest(folds, offers, known)
                 )
 
+            delay, known = 0, []
             if self.safeguards and problem.boosts_precision:
                 # Boosted early, the precision takes the mean's misfit for noise, and for good.
                 runs = start(offers, self.cap)
                 delay = self._run_to_stop(runs, 0.0, parallel).n_iterations
                 known = [run.updates for run in runs]
                 del runs
-                runs = start(offers, delay, known)
-            else:
-                runs = start(offers, delay := 0)
+            runs = start(offers, delay, known)
             full = self._run_to_stop(runs, 0.0, parallel)
             if not share:
                 return full, full
