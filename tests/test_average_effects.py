@@ -168,6 +168,13 @@ def test_any_kind_of_table_and_of_exposure_gives_the_same(rng, draw):
     assert_allclose(array, expected, rtol=1e-6)
 
 
+@pytest.mark.parametrize("term", ["x", "g"])
+def test_the_exposure_may_occur_only_beside_another_column(term, rng, draw):
+    d = study(rng, draw, 2000)
+    alone, inside = (effects(f, d, term).iloc[0] for f in ("y ~ x + g", "y ~ s(x, by=g)"))
+    assert inside.estimate == pytest.approx(alone.estimate, abs=alone.std_error / 2)
+
+
 def test_a_table_of_counts_is_its_expanded_rows(survey):
     people, formula = survey[["days", "sex", "smoking"]], "days ~ forced(smoking + sex)"
     fit = {"bounds": (0, 30), "resolution": 1}

@@ -11,7 +11,7 @@ from functools import cached_property
 from itertools import combinations_with_replacement, pairwise
 
 import numpy as np
-from scipy import linalg, sparse
+from scipy import sparse
 from scipy.sparse.linalg import SuperLU, splu
 
 
@@ -82,7 +82,7 @@ class Correction:
     ) -> None:
         """`prior` is a precision matrix, and `pull` its gradient at the fit."""
         self.at, self.columns, self._prior = at, columns, prior
-        self.covariance = linalg.inv(at.gram(columns) + prior, check_finite=False)
+        self.covariance = np.linalg.inv(at.gram(columns) + prior)
         gradient = self._sums(at.scores) - pull
         self.step = self.covariance @ gradient
         self.gain = float(gradient @ self.step) / 2

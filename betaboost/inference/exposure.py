@@ -88,6 +88,8 @@ def find_exposure(model: FittedModel, table: Table, term: str, values: Any) -> E
 
 
 def _column_of(bases: list[Basis], term: str) -> str:
+    if any(term in basis.sources(j) for basis in bases for j in range(len(basis.labels))):
+        return term
     name, *others = term_columns(bases, term)
     if others:
         raise ValueError(
@@ -95,7 +97,7 @@ def _column_of(bases: list[Basis], term: str) -> str:
             f"by={others[0]!r}."
         )
     named = (b for b in bases if isinstance(b, Product) and same_label(b.label, term))
-    if term != name and any(basis.parts[-1][0][0].tree != name for basis in named):
+    if any(basis.parts[-1][0][0].tree != name for basis in named):
         raise ValueError(
             f"{term!r} is computed from a column. Pass term={name!r}, with values= to compare two "
             "of its values, or add the result to the table as a column."
