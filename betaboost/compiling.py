@@ -15,13 +15,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 COMPILES = not numba.config.DISABLE_JIT  # type: ignore[attr-defined]
 
 # Where kernels may take their callees and constants from, besides their own file.
-_KERNEL_SOURCES = (
-    "compiling.py",
-    "engine/*.py",
-    "families/*.py",
-    "random/*.py",
-    "model/forecast.py",
-)
+_KERNEL_SOURCES = ("compiling.py", "engine/*.py", "families/*.py", "random/*.py")
 _PATHS = sorted(path for files in _KERNEL_SOURCES for path in Path(__file__).parent.glob(files))
 _DIGEST = hashlib.sha256(b"".join(map(Path.read_bytes, _PATHS))).hexdigest()[:12]
 

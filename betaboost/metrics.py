@@ -8,7 +8,8 @@ from sklearn.utils.metadata_routing import MetadataRequest
 from betaboost.arguments import check, one_of
 from betaboost.estimators.wrappers import unwrap
 from betaboost.families.base import MU
-from betaboost.model.scoring import crps, maddala_r2, observe
+from betaboost.model.observed import observe
+from betaboost.model.scoring import crps, maddala_r2
 
 Scorer = TypeVar("Scorer")
 
@@ -36,14 +37,16 @@ def pseudo_r2(
     kind : {"maddala", "link", "response"}
         `"maddala"` is 1 - exp(2 (ℓ₀ - ℓ₁) / n), against the intercept-only model of the training
         data. `"link"` is the squared correlation of the mean's predictor with the link of y, over
-        the rows that are not on a bound. `"response"` is that of the prediction with y.
+        the rows that are not on a bound. `"response"` is that of the prediction with y. For
+        these two, y is an interval's midpoint, or a count's share.
     """
     check("kind", kind, one_of("maddala", "link", "response"))
     estimator, X = unwrap(model, X)
     fitted = estimator.model_
-    table, unit, weights = observed = observe(fitted, X, y, sample_weight)
+    observed = observe(fitted, X, y, sample_weight)
+    table, unit, weights = observed.table, fitted.family.points(observed.y), observed.weights
     if kind == "maddala":
-        return maddala_r2(fitted, observed)
+        return maddala_r2(observed)
     if kind == "response":
         return _squared_correlation(fitted.predict(table), unit, weights)
     unit = fitted.scale.squeeze(unit)
@@ -61,8 +64,9 @@ def log_likelihood_score(model: Any, X: Any, y: Any = None, *, sample_weight: An
     counts as if half a training row had been there, so the score is always finite.
     """
     estimator, X = unwrap(model, X)
-    table, unit, weights = observe(estimator.model_, X, y, sample_weight)
-    return float(np.average(estimator.model_.log_likelihoods(table, unit), weights=weights))
+    observed = observe(estimator.model_, X, y, sample_weight)
+    values = estimator.model_.log_likelihoods(observed.table, observed.y)
+    return float(np.average(values, weights=observed.weights))
 
 
 @_takes_routed_weights
@@ -70,10 +74,11 @@ def crps_score(model: Any, X: Any, y: Any = None, sample_weight: Any = None) -> 
     """The negative mean continuous ranked probability score, in the outcome's units.
 
     Unlike the log-likelihood, it compares models that treat the bounds or the rounding differently.
+    Counts are scored as shares.
     """
     estimator, X = unwrap(model, X)
     observed = observe(estimator.model_, X, y, sample_weight)
-    return -float(np.average(crps(estimator.model_, observed), weights=observed.weights))
+    return -float(np.average(crps(observed), weights=observed.weights))
 
 
 def _squared_correlation(a: np.ndarray, b: np.ndarray, weights: np.ndarray) -> float:

@@ -1,6 +1,5 @@
 """The displays of misfit and of effects in the outcome's units."""
 
-import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
@@ -16,13 +15,6 @@ from betaboost.plotting import (
 )
 
 FORMULA = "days ~ forced(smoking) + s(age) + sex"
-
-
-@pytest.fixture(autouse=True)
-def figures():
-    plt.switch_backend("Agg")
-    yield
-    plt.close("all")
 
 
 @pytest.fixture(scope="module")

@@ -4,7 +4,6 @@ import json
 import re
 from pathlib import Path
 
-import matplotlib.pyplot as plt
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -24,10 +23,8 @@ PAGES = [page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))] 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_a_pages_code_runs_and_fits_a_model(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    plt.switch_backend("Agg")
     names = {}
     exec(compile(code_of(page), page.name, "exec"), names)
-    plt.close("all")
     models = [value.estimator if name == "study" else value for name, value in names.items()]
     assert any(
         getattr(model, "n_estimators_", 0) for model in models if not isinstance(model, type)

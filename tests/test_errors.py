@@ -22,7 +22,8 @@ OUTCOMES = {
     "constant": lambda y: 0 * y + 0.5,
     "binary": lambda y: y > 0.5,
     "299.*300 rows": lambda y: y[1:],
-    r"\(300, 2\)": lambda y: np.column_stack([y, y]),
+    "has two columns": lambda y: np.column_stack([y, y]),
+    r"\(300, 3\)": lambda y: np.column_stack([y, y, y]),
     "text.*'n/a'.*to_numeric": lambda y: pd.Series([*y[1:].astype(str), "n/a"]),
     "requires y": lambda y: None,
 }

@@ -25,9 +25,7 @@ def run(tmp_path, monkeypatch, capsys):
         runpy.run_path(str(EXAMPLES / name), run_name="__main__")
         return capsys.readouterr().out
 
-    plt.switch_backend("Agg")
-    yield run_example
-    plt.close("all")
+    return run_example
 
 
 @pytest.fixture(scope="module")

@@ -2,7 +2,6 @@
 
 import json
 
-import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
@@ -21,7 +20,6 @@ from betaboost.plotting import EffectDisplay
 
 R = json.loads((REFERENCE / "links.json").read_text())
 LINKS = {"probit": stats.norm, "cloglog": stats.gumbel_l, "loglog": stats.gumbel_r}
-plt.switch_backend("Agg")
 pytestmark = pytest.mark.parametrize("link", LINKS)
 
 

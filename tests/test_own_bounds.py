@@ -1,6 +1,5 @@
 """The default model of a bound: terms of its own, or with few rows a tie to the mean."""
 
-import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
@@ -158,14 +157,12 @@ def test_the_bounds_appear_in_every_report():
     for heading in ("Mean of the beta part", "Lower bound, on the log odds scale"):
         assert heading in study.estimator.summary()
 
-    plt.switch_backend("Agg")
     legend = plotting.SelectionRateDisplay.from_result(study).ax_.get_legend()
     assert {"Mean of the beta part", "Upper bound"} < {t.get_text() for t in legend.get_texts()}
     assert "lower bound" in plotting.EffectDisplay.from_result(study, "b", "lower").ax_.get_ylabel()
     assert "beta part" in plotting.EffectDisplay.from_result(study, "a").ax_.get_ylabel()
     paths = plotting.CoefficientPathDisplay.from_estimator(study.estimator, "upper").paths
     assert paths["c"].iloc[-1] == pytest.approx(study.estimator.coefficients("upper")["c"])
-    plt.close("all")
 
     selector = StabilitySelector(model, q=1, cutoff=0.9, parameter="lower", n_pairs=3).fit(d)
     assert list(selector.get_feature_names_out()) == ["b"]

@@ -32,13 +32,6 @@ pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 MIXED = "score ~ years + male + re(patient) + re(patient, years)"
 
 
-@pytest.fixture(autouse=True)
-def headless():
-    plt.switch_backend("Agg")
-    yield
-    plt.close("all")
-
-
 @pytest.fixture(scope="module")
 def cohort():
     return make_quality_of_life(600)

@@ -1,52 +1,85 @@
 """Outcomes, weights and groups, checked against the table that they belong to."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from sklearn.utils.validation import column_or_1d
 
-from betaboost.data.table import Table, least_numeric, name_of
+from betaboost.data.table import Table, least_numeric, names_of
 from betaboost.data.variables import Variable
 
+_MOST_ROWS_NAMED = 5
 
-def read_outcome(y: Any, written: Variable | None, table: Table) -> tuple[np.ndarray, str]:
-    """The outcome as finite floats, and what to call it in a message."""
-    name = name_of(y) if y is not None or written is None else written.label
-    title = f"The outcome {name!r}" if name else "The outcome y"
-    if y is None:
-        if written is None:
-            raise ValueError(
-                "This call requires y to be passed, but the target y is None. Pass y, or name the "
-                'outcome in the formula, as in "score ~ age".'
-            )
-        for column in written.columns:
-            table.require(column)
-        y = written.numbers(table)
-    values = _numbers(y, title, table.n_rows, warn=True)
-    if not np.isfinite(values).all():
-        problem = "missing (NaN)" if np.isnan(values).any() else "infinite"
-        count = np.isnan(values).sum() or np.isinf(values).sum()
+
+def name_rows(rows: np.ndarray) -> str:
+    """For a message: how many rows a mask has, and the first ones' positions."""
+    first, count = np.flatnonzero(rows)[:_MOST_ROWS_NAMED].tolist(), int(rows.sum())
+    positions = ", ".join(map(str, first)) + ", ..." * (count > len(first))
+    return f"{count} of {len(rows)} rows (at position{'s' * (count > 1)} {positions})"
+
+
+def read_outcome(
+    y: Any, written: Sequence[Variable], table: Table, parts: Sequence[str]
+) -> tuple[np.ndarray, str]:
+    """The outcome as finite floats, and what to call it in a message.
+
+    `parts` says what its columns hold. With one, the result is a vector.
+    """
+    names = names_of(y) if y is not None else [variable.label for variable in written]
+    title = f"The outcome {' + '.join(map(repr, names)) if any(names) else 'y'}"
+    if y is None and not written:
         raise ValueError(
-            f"{title} is {problem} in {count} of {len(values)} rows. Drop those rows, for "
-            "instance with data.dropna(subset=...), or correct them."
+            "This call requires y to be passed, but the target y is None. Pass y, or name the "
+            'outcome in the formula, as in "score ~ age".'
+        )
+    if y is None:
+        for column in (name for variable in written for name in variable.columns):
+            table.require(column)
+        y = np.transpose([variable.numbers(table) for variable in written])
+        y = y if len(written) > 1 else y[:, 0]
+    values = _numbers(_in_parts(y, title, parts), title, table.n_rows, len(parts), warn=True)
+    if not np.isfinite(values).all():
+        gaps = np.isnan(values)
+        problem, bad = ("missing (NaN)", gaps) if gaps.any() else ("infinite", np.isinf(values))
+        raise ValueError(
+            f"{title} is {problem} in {name_rows(bad.reshape(len(bad), -1).any(axis=1))}. Drop "
+            "those rows, for instance with data.dropna(subset=...), or correct them."
+            + " An interval's open end is the bound."
+            * ("low" in parts)
         )
     return values, title
 
 
-def outcome_columns(y: Any, values: np.ndarray, written: Variable | None, table: Table) -> set[str]:
-    """Columns that would leak the outcome: the formula's, and the one that `y` was made from."""
-    columns, name = set(written.columns if written else ()), name_of(y)
-    if name and name in table and table.is_numeric(name):
-        own = table.numbers(name)
-        if (
-            np.ptp(own) > 0
-            and np.ptp(values) > 0
-            and abs(np.corrcoef(own, values)[0, 1]) > 1 - 1e-9
-        ):
-            columns.add(name)
-    return columns
+def _in_parts(y: Any, title: str, parts: Sequence[str]) -> Any:
+    y = y if np.ma.isMaskedArray(y) else np.asarray(y)
+    count = y.shape[1] if y.ndim == 2 else 1
+    if count != len(parts) > 1:
+        raise ValueError(
+            f"{title} has {count} column{'s' * (count > 1)}, but needs two: {' and '.join(parts)}."
+            f' Pass y with those columns, or write "{" + ".join(parts)} ~ ..." with their names.'
+        )
+    if count == 2 > len(parts):
+        raise ValueError(
+            f'{title} has two columns. Pass outcome="interval" for a low and a high end, or '
+            'outcome="counts" for successes and trials. Otherwise give one value per row.'
+        )
+    return y
+
+
+def outcome_columns(y: Any, values: np.ndarray, table: Table) -> list[str | None]:
+    """For each column of `y`, the one in the table that it was made from, if any."""
+
+    def is_source(name: str | None, own: np.ndarray) -> bool:
+        if not (name and name in table and table.is_numeric(name)):
+            return False
+        column = table.numbers(name)
+        vary = np.ptp(column) > 0 and np.ptp(own) > 0
+        return bool(vary and abs(np.corrcoef(column, own)[0, 1]) > 1 - 1e-9)
+
+    pairs = zip(names_of(y), values.reshape(len(values), -1).T, strict=False)
+    return [name if is_source(name, own) else None for name, own in pairs]
 
 
 def copies_of(values: np.ndarray, table: Table, among: Collection[str]) -> set[str]:
@@ -105,21 +138,23 @@ def read_groups(groups: Any, table: Table, title: str = "groups") -> np.ndarray:
     return codes
 
 
-def _vector(values: Any, title: str, n_rows: int, warn: bool = False) -> np.ndarray:
+def _vector(values: Any, title: str, n_rows: int, width: int = 1, warn: bool = False) -> np.ndarray:
     array = np.asarray(values)
     if np.ma.is_masked(values):
         array = values.astype(float).filled(np.nan)
     if array.ndim == 2 and array.shape[1] == 1:
         array = column_or_1d(array, warn=warn)
-    if array.shape != (n_rows,):
+    if array.shape != ((n_rows, width) if width > 1 else (n_rows,)):
         raise ValueError(
             f"{title} has the shape {array.shape}, but X has {n_rows} rows. Pass one value per row."
         )
     return array
 
 
-def _numbers(values: Any, title: str, n_rows: int, warn: bool = False) -> np.ndarray:
-    array = _vector(values, title, n_rows, warn)
+def _numbers(
+    values: Any, title: str, n_rows: int, width: int = 1, warn: bool = False
+) -> np.ndarray:
+    array = _vector(values, title, n_rows, width, warn)
     if array.dtype.kind in "fiub":
         return array.astype(float)
     if array.dtype.kind == "c":

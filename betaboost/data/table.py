@@ -88,11 +88,12 @@ def take_rows(X: Any, rows: np.ndarray) -> Any:
     return nw.from_native(X, eager_only=True)[rows].to_native()
 
 
-def name_of(values: Any) -> str | None:
-    """The name of a series, or of a frame's only column."""
-    is_column = len(getattr(values, "shape", ())) == 2 and is_frame(values)
-    name = nw.from_native(values).columns[0] if is_column else getattr(values, "name", None)
-    return name if isinstance(name, str) and name else None
+def names_of(values: Any) -> list[str | None]:
+    """The name of a series, or those of a frame's columns."""
+    names = [getattr(values, "name", None)]
+    if len(getattr(values, "shape", ())) == 2:
+        names = nw.from_native(values).columns if is_frame(values) else [None] * values.shape[1]
+    return [name if isinstance(name, str) and name else None for name in names]
 
 
 class Table:

@@ -11,9 +11,10 @@ from typing import NamedTuple, Protocol
 import numba
 import numpy as np
 
+from betaboost.compiling import entry_point
 from betaboost.engine.control import TOTALS
-from betaboost.engine.likelihood import NO_PASSES, NO_ROWS, Likelihood
-from betaboost.engine.pointers import address_of
+from betaboost.engine.likelihood import NO_PASSES, NO_ROWS, Likelihood, Passes, Rows
+from betaboost.engine.pointers import address_of, call
 
 
 class Kernels(NamedTuple):
@@ -86,6 +87,12 @@ NO_EFFECTS = Effects(
     roots=np.empty((2, 3, 0, 0, 0)),
     diagonals=np.empty((2, 2, 0)),
 )
+
+
+@entry_point
+def find_modes(effects: Effects, passes: Passes, rows: Rows, totals: np.ndarray) -> None:
+    """`integrate` in the first state, outside of any run."""
+    call(effects.kernels.integrate, (effects, int(np.intp(0)), passes, rows, totals))
 
 
 def compile_kernels(

@@ -20,6 +20,9 @@ from betaboost.engine.threads import Threads
 # A leap's Newton length must exceed the first, or the second over the number of updates so far.
 # Short leaps would cost accuracy while single learners still gain fast.
 _EARLY_LEAP, _LEAP_AGE = 10.0, 1000.0
+# Of the log precision, over the gain per row. It is 2 for a density; rows that hardly inform the
+# precision, such as small counts, hardly depend on it either.
+_MOST_RISE = 8.0
 
 
 class Proposals(NamedTuple):
@@ -87,4 +90,6 @@ def propose(
     if coupled and length > 0 and not effects.kernels.project:
         # The log-likelihood is nearly proportional to the precision, so a gain raises its score.
         # Foreseeing that spares a constant precision a pass of its own.
-        add_scaled(shifts, gain / length, states.covariance[slot, states.precision])
+        covariance = states.covariance[slot, states.precision]
+        excess = covariance[states.precision] * smoothers.total_weight / _MOST_RISE
+        add_scaled(shifts, gain / length / max(excess, 1.0), covariance)

@@ -20,8 +20,9 @@ from betaboost.families.distribution import PredictiveDistribution
 from betaboost.model import persistence
 from betaboost.model.fitted import FittedModel
 from betaboost.model.forecast import forecast
+from betaboost.model.observed import observe
 from betaboost.model.predictor import Predictor
-from betaboost.model.scoring import maddala_r2, observe
+from betaboost.model.scoring import maddala_r2
 from betaboost.model.summary import summarise
 from betaboost.random.fitted import RandomEffects
 from betaboost.report import Report
@@ -45,7 +46,8 @@ class BaseBetaBoost(RegressorMixin, BaseEstimator):
         X : pandas or polars frame, or array
             Numeric, text, boolean and categorical columns; cells may be empty.
         y : array, optional
-            The outcome, within `bounds`. By default it is the formula's left side, taken from `X`.
+            The outcome, within `bounds`, or the two columns that `outcome` asks for. By default it
+            is the formula's left side, taken from `X`.
         sample_weight : array or column name, optional
             Relative weights, or counts; see `weight_kind`. A weight of 0 leaves the row out.
         groups : array or column name, optional
@@ -61,7 +63,7 @@ class BaseBetaBoost(RegressorMixin, BaseEstimator):
         return self
 
     def predict(self, X: Any) -> np.ndarray:
-        """The expected outcome on the user's scale, with any mass on the bounds.
+        """The expected outcome on the user's scale, with any mass on the bounds; or the share.
 
         Under `re()`, a known group gets its own effects, and a new group the average over all.
         Without the grouping column, all groups are new.
@@ -85,12 +87,15 @@ class BaseBetaBoost(RegressorMixin, BaseEstimator):
     def predict_distribution(self, X: Any, history: Any = None) -> PredictiveDistribution:
         """Each row's predictive distribution, on the user's scale.
 
+        For counts it is that of the successes, and `X` needs the trials: the column that the
+        formula or a frame `y` named, or else `"trials"`.
+
         Under `re()`, `history` is a frame of earlier rows, with their outcome, of groups that
         training did not have. Those groups' rows in `X` are then forecast from it, without a refit.
         """
         table = self.model_.table(X)
         return (
-            self.model_.distribution(table)
+            self.model_.distribution(table, self.model_.given(table))
             if history is None
             else forecast(self.model_, table, history)
         )
@@ -103,7 +108,8 @@ class BaseBetaBoost(RegressorMixin, BaseEstimator):
         """
         if n is not None:
             check("n", n, count_from(1))
-        studies = self.model_.simulate(self.model_.table(X), np.random.default_rng(random_state))
+        table, rng = self.model_.table(X), np.random.default_rng(random_state)
+        studies = self.model_.simulate(table, self.model_.given(table), rng)
         return next(studies) if n is None else np.array(list(islice(studies, n)))
 
     def predict_terms(self, X: Any, parameter: str = "mu") -> pd.DataFrame:
@@ -140,7 +146,7 @@ class BaseBetaBoost(RegressorMixin, BaseEstimator):
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Maddala's pseudo-R², against the intercept-only model of the training data."""
-        return maddala_r2(self.model_, observe(self.model_, X, y, sample_weight))
+        return maddala_r2(observe(self.model_, X, y, sample_weight))
 
     def summary(self) -> Report:
         """The fit and its selected terms, as text that a notebook shows as tables."""

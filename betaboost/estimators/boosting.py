@@ -82,5 +82,5 @@ def _splits(config: Config, prepared: Prepared) -> Sequence[Split]:
     data = prepared.data
     if config.weight_kind == "counts" and data.groups is None and draws_folds(config.cv):
         return split_people(config.cv, prepared.problem.weights, config.random_state)
-    rows = (data.table.data, data.y, data.groups, prepared.kept)
+    rows = (data.table.data, data.values, data.groups, prepared.kept)
     return make_splits(config.cv, *rows, config.random_state)

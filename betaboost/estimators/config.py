@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 
 from betaboost.arguments import Rule, check, count_from, is_count, is_number, is_word, one_of
+from betaboost.data.scale import Scale
 from betaboost.engine.steps import STEP_RULES
-from betaboost.families.base import BOUNDS, LOWER, MU, PHI, UPPER
+from betaboost.families.base import BOUNDS, LOWER, MU, PHI, TRIALS, UPPER, Family
 from betaboost.families.links import LINKS
 from betaboost.families.registry import FAMILIES
 
@@ -28,6 +29,7 @@ class Config:
     upper_formula: str | None
     effects: str
     interactions: int
+    outcome: str
     bounds: tuple[float, float]
     boundary: str
     link: str
@@ -51,8 +53,9 @@ class Config:
     def of(cls, estimator: Any) -> "Config":
         params, names = vars(estimator), {field.name for field in fields(cls)}
         params = {name: value for name, value in params.items() if name in names}
+        rules = _RULES | {"boundary": one_of(*_tags(1)), "outcome": one_of("value", *_tags(2))}
         for name, value in params.items():
-            check(name, value, one_of(*FAMILIES) if name == "boundary" else _RULES[name])
+            check(name, value, rules[name])
         params["cv"] = 5 if params["cv"] is None else params["cv"]
         if np.ndim(params["n_estimators"]):
             params["n_estimators"] = tuple(map(int, params["n_estimators"]))
@@ -68,12 +71,33 @@ class Config:
             raise ValueError(
                 "A pair of learning_rate needs BetaBoostLSS. Otherwise pass one number."
             )
+        if self.outcome != "value":
+            self._check_two_columns()
         for bound in BOUNDS:
-            if self.formulas[bound] and not FAMILIES[self.boundary].takes_bound_formulas:
+            if self.formulas[bound] and not self.family.takes_bound_formulas:
                 raise ValueError(
                     f'Under boundary="{self.boundary}" a bound has no terms of its own. Leave out '
                     f'{bound}_formula, or use boundary="auto".'
                 )
+
+    def _check_two_columns(self) -> None:
+        unused: dict[str, Any] = {"boundary": "auto", "resolution": None}
+        unused |= {f"{bound}_formula": None for bound in BOUNDS}
+        unused |= {"bounds": (0, 1)} if TRIALS in self.family.columns else {}
+        for name, default in unused.items():
+            if not np.array_equal(getattr(self, name), default):
+                raise ValueError(
+                    f'{name} has no meaning under outcome="{self.outcome}", where '
+                    f"{' and '.join(self.family.columns)} describe each row. Leave it out."
+                )
+
+    @property
+    def family(self) -> type[Family]:
+        return FAMILIES[self.boundary if self.outcome == "value" else self.outcome]
+
+    @property
+    def scale(self) -> Scale:
+        return Scale(float(self.bounds[0]), float(self.bounds[1]), self.n_steps)
 
     @property
     def formulas(self) -> dict[str, str | None]:
@@ -122,6 +146,10 @@ class Config:
     def guarded(self) -> bool:
         """Whether held-out rows decide the stop and the terms, which makes longer steps safe."""
         return self.safeguards and self.n_estimators == "cv"
+
+
+def _tags(n_columns: int) -> list[str]:
+    return [tag for tag, family in FAMILIES.items() if len(family.columns) == n_columns]
 
 
 def _is_pair(value: Any, is_valid: Callable[[Any], bool]) -> bool:

@@ -25,10 +25,10 @@ def find_doubts(
 ) -> Iterator[str]:
     """Messages that name the column, the cause and the remedy."""
     yield from _far_values(catalogue, table)
-    if not family.scale.n_steps and not family.scale.margin:
-        yield from _nudged_outcomes(y, family, title)
+    if not family.scale.margin and (exact := family.has_density(y)).any():
+        yield from _nudged_outcomes(family.points(y)[exact | ~family.off_mass(y)], family, title)
     for term in products(catalogue.bases[MU], "forced"):
-        yield from _levels_on_a_bound(term, table, y)
+        yield from _levels_on_a_bound(term, table, y, family)
     sides = {id(own): own for own in map(catalogue.refitted.get, family.with_terms) if own}
     aliased = [name for forced in sides.values() for name in _aliased(forced)]
     if aliased:
@@ -101,8 +101,9 @@ def _nudged_outcomes(y: np.ndarray, family: Family, title: str) -> Iterator[str]
             )
 
 
-def _levels_on_a_bound(term: Product, table: Table, y: np.ndarray) -> Iterator[str]:
-    inside = (y > 0) & (y < 1)
+def _levels_on_a_bound(term: Product, table: Table, y: np.ndarray, family: Family) -> Iterator[str]:
+    low, high = family.ends(y)
+    inside = np.column_stack([low > 0, high < 1, family.off_mass(y)])
     if inside.all():
         return
     cells = []
@@ -112,7 +113,7 @@ def _levels_on_a_bound(term: Product, table: Table, y: np.ndarray) -> Iterator[s
             return
         own = variable.categories(table)
         cells.append(pd.Categorical.from_codes(own.codes, own.labels))
-    any_inside = pd.Series(inside).groupby(cells, observed=True).any()
+    any_inside = pd.DataFrame(inside).groupby(cells, observed=True).any().all(axis=1)
     if not any_inside.all():
         yield (
             f"In {term.label}, every row of {_list(list(map(str, any_inside.index[~any_inside])))} "

@@ -37,6 +37,7 @@ class BetaBoostLSS(BaseBetaBoost):
         upper_formula: str | None = None,
         effects: str = "linear",
         interactions: int = 0,
+        outcome: str = "value",
         bounds: tuple[float, float] = (0, 1),
         boundary: str = "auto",
         link: str = "logit",
@@ -62,6 +63,7 @@ class BetaBoostLSS(BaseBetaBoost):
         self.upper_formula = upper_formula
         self.effects = effects
         self.interactions = interactions
+        self.outcome = outcome
         self.bounds = bounds
         self.boundary = boundary
         self.link = link

@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from betaboost.data.scale import Scale
 from betaboost.data.table import Table
 from betaboost.engine.problem import Additive, Problem
 from betaboost.estimators.config import Config
@@ -14,7 +13,6 @@ from betaboost.estimators.doubts import find_doubts
 from betaboost.estimators.reading import Data
 from betaboost.families.base import BOUNDS, MU, PHI, Evidence, Family
 from betaboost.families.links import LINKS
-from betaboost.families.registry import FAMILIES
 from betaboost.random.grouping import fit_groupings
 from betaboost.random.structure import Structure
 from betaboost.selection.forms import best_form
@@ -29,7 +27,7 @@ class Prepared:
     data: Data
     kept: np.ndarray  # Rows of positive weight. The others have no say, not even in the knots.
     table: Table  # Of those rows, as is the next.
-    y: np.ndarray  # On the unit scale.
+    y: np.ndarray
     people: np.ndarray  # How many each row stands for.
     weight_unit: float  # The user's weight for each of the problem's.
     family: Family
@@ -47,13 +45,13 @@ def prepare(config: Config, data: Data, family: Family | None = None) -> Prepare
     # Sampling weights are made to sum to Kish's effective sample size, whatever their scale was.
     unit = 1.0 if are_counts else float(np.average(weights, weights=weights / weights.max()))
     weights = weights / unit
-    scale = Scale(float(config.bounds[0]), float(config.bounds[1]), config.n_steps)
-    y = scale.to_unit(data.y, data.title)[kept]
+    y = data.y[kept]
+    points = config.family.points(y)
     groupings = data.random_terms and fit_groupings(data.random_terms, table, weights)
     random = Structure.of(groupings, table, weights, are_counts) if groupings else None
-    _check_variation(y, data.title)
-    forms = [family] if family else _forms(config, data, table, scale, y, people)
-    _check_not_binary(forms[0].scale.squeeze(y), data.title)
+    _check_variation(points, data.title)
+    forms = [family] if family else _forms(config, data, table, points, people)
+    forms[0].check_informative(y, data.title)
 
     names = dict.fromkeys(name for form in forms for name in form.with_terms)
     terms = {name: data.terms[name] for name in names}
@@ -80,7 +78,7 @@ def prepare(config: Config, data: Data, family: Family | None = None) -> Prepare
 
 
 def _forms(
-    config: Config, data: Data, table: Table, scale: Scale, y: np.ndarray, people: np.ndarray
+    config: Config, data: Data, table: Table, y: np.ndarray, people: np.ndarray
 ) -> list[Family]:
     lower, upper = float(people @ (y <= 0)), float(people @ (y >= 1))
     written = frozenset(bound for bound in BOUNDS if config.formulas[bound] is not None)
@@ -94,8 +92,8 @@ def _forms(
             )
     n_forced = count_forced(data.terms[MU], table) if lower or upper else 0
     mixed = bool(data.random_terms)
-    evidence = Evidence(scale, float(people.sum()), (lower, upper), n_forced, written, mixed)
-    return [replace(form, link=config.link) for form in FAMILIES[config.boundary].options(evidence)]
+    evidence = Evidence(config.scale, float(people.sum()), (lower, upper), n_forced, written, mixed)
+    return [replace(form, link=config.link) for form in config.family.options(evidence)]
 
 
 def _additive(
@@ -129,11 +127,3 @@ def _check_variation(y: np.ndarray, title: str) -> None:
         raise ValueError("Cannot fit to 1 sample. Pass more rows with a positive weight.")
     if y.min() == y.max():
         raise ValueError(f"{title} is constant, so there is nothing to model. Check the column.")
-
-
-def _check_not_binary(y: np.ndarray, title: str) -> None:
-    if not ((y > 0) & (y < 1)).any():
-        raise ValueError(
-            f"{title} lies on a bound in every row, so it is binary. Use a classifier, or check "
-            "bounds=."
-        )

@@ -16,10 +16,10 @@ from betaboost.data.inputs import (
     read_outcome,
     read_weights,
 )
-from betaboost.data.table import Table
+from betaboost.data.table import Table, names_of
 from betaboost.data.variables import Variable
 from betaboost.estimators.config import Config
-from betaboost.families.base import MU
+from betaboost.families.base import MU, TRIALS
 from betaboost.formula.parsing import Formula, parse
 from betaboost.formula.terms import (
     BOOSTED,
@@ -37,9 +37,11 @@ class Data:
     """It has every row, and terms for every parameter that a family might have."""
 
     table: Table
-    y: np.ndarray  # On the user's scale.
+    values: np.ndarray  # The outcome as it was given,
+    y: np.ndarray  # and as the family reads it.
     title: str
-    outcome: Variable | None
+    outcome: tuple[Variable, ...]  # The formula's left side.
+    trials: Variable | None  # Where a table has them.
     weights: np.ndarray
     groups: np.ndarray | None  # As given, or else the outermost of the random effects.
     has_own_groups: bool
@@ -66,24 +68,36 @@ def read_data(
 ) -> Data:
     """A resample is `quiet`, and has the `reserved` columns of the whole table."""
     formulas = {name: parse(text) for name, text in config.formulas.items()}
-    outcome = next((formula.outcome for formula in formulas.values() if formula.outcome), None)
+    outcome = next((formula.outcome for formula in formulas.values() if formula.outcome), ())
     for name, formula in formulas.items():
-        if formula.outcome not in (None, outcome):
+        if formula.outcome not in ((), outcome):
             raise ValueError(
                 f"formula and {name}_formula name different outcomes. Name it in formula only."
             )
     table = Table(X)
     table.quiet = quiet
-    values, title = read_outcome(y, outcome, table)
-    leaks = outcome_columns(y, values, outcome, table)
+    family = config.family
+    values, title = read_outcome(y, outcome, table, family.columns)
+    own = family.read(values, config.scale, title)
+    # The trials are known beforehand: `.` leaves them out, but they may be written as a term.
+    sources = [{name} - {None} for name in outcome_columns(y, values, table)]
+    leaks: set[Any] = {name for variable in outcome for name in variable.columns}.union(*sources)
+    reserved, trials = {*reserved, *named_columns(sample_weight, groups), *leaks}, None
+    if TRIALS in family.columns:
+        name = names_of(y)[-1] or TRIALS
+        trials = outcome[-1] if outcome else Variable(name, name)
+        leaks -= {trials.tree}
     copies = set[str]()
-    reserved = {*reserved, *named_columns(sample_weight, groups), *leaks}
+
+    def find_copies(among: set[str]) -> set[str]:
+        forms = [values]
+        if values.ndim > 1:
+            forms = [*values.T[: 1 if trials else 2], config.scale.from_unit(family.points(own))]
+        return set[str]().union(*(copies_of(form, table, among) for form in forms))
 
     def read(formula: Formula, reserved: set[str]) -> list[Term]:
         terms = formula.terms(table, leaks, reserved)
-        if not quiet and (
-            leaking := sorted(copies_of(values, table, columns_of(terms, *BOOSTED, Forced)))
-        ):
+        if not quiet and (leaking := sorted(find_copies(columns_of(terms, *BOOSTED, Forced)))):
             copies.update(leaking)
             table.warn_once(
                 leaking[0],
@@ -111,7 +125,17 @@ def read_data(
     if config.weight_kind == "counts":
         check_counts(weights)
     return Data(
-        table, values, title, outcome, weights, codes, groups is not None, terms, reserved | copies
+        table=table,
+        values=values,
+        y=own,
+        title=title,
+        outcome=outcome,
+        trials=trials,
+        weights=family.weigh(own, weights, title),
+        groups=codes,
+        has_own_groups=groups is not None,
+        terms=terms,
+        reserved=reserved | copies,
     )
 
 

@@ -21,6 +21,10 @@ class BetaBoostRegressor(BaseBetaBoost):
         10 distinct values get a spline, and those with 4 to 9 get one beside their line.
     interactions : int
         The most pairs of the mean's candidate columns to find and offer as smooth terms. Try 10.
+    outcome : {"value", "interval", "counts"}
+        `"interval"` takes two columns, low and high; equal ends are an exact value. `"counts"`
+        takes successes and trials, and fits the beta-binomial. Give a two-column `y`, or write
+        `a + b ~ ...`.
     bounds : pair of float
         The ends of the outcome's scale. They are never guessed from the data.
     boundary : {"auto", "inflated", "symmetric", "ordered", "squeeze"}
@@ -72,6 +76,7 @@ class BetaBoostRegressor(BaseBetaBoost):
         upper_formula: str | None = None,
         effects: str = "linear",
         interactions: int = 0,
+        outcome: str = "value",
         bounds: tuple[float, float] = (0, 1),
         boundary: str = "auto",
         link: str = "logit",
@@ -94,6 +99,7 @@ class BetaBoostRegressor(BaseBetaBoost):
         self.upper_formula = upper_formula
         self.effects = effects
         self.interactions = interactions
+        self.outcome = outcome
         self.bounds = bounds
         self.boundary = boundary
         self.link = link

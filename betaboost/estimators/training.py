@@ -52,6 +52,7 @@ def train(config: Config, prepared: Prepared, with_table: bool = True) -> Fitted
         candidate_columns=[name for name in data.table.names if name in selectable],
         filled=[(name, int(table.is_missing(name).sum())) for name in incomplete],
         outcome=data.outcome,
+        trials=data.trials,
         family=family,
         paths=tuple(paths.values()),
         random=random,

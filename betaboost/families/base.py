@@ -12,12 +12,14 @@ from betaboost.arguments import check, one_of
 from betaboost.data.scale import Scale
 from betaboost.engine.likelihood import Likelihood, Parameter, Pass
 from betaboost.engine.problem import Target
-from betaboost.families.links import LINKS
+from betaboost.families.distribution import PredictiveDistribution
+from betaboost.families.links import LINKS, Link
 
 MU, PHI, LOWER, UPPER = "mu", "phi", "lower", "upper"
 BOUNDS = (LOWER, UPPER)
+TRIALS = "trials"
 
-#: Predictors on the link scale by parameter, each with a value per row.
+#: Predictors on the link scale by parameter, and for counts the `TRIALS`. Each has a value per row.
 Links = Mapping[str, np.ndarray]
 
 
@@ -26,15 +28,19 @@ class Label(NamedTuple):
 
     title: str
     scale: str
-    link: str
+    of: str
+
+    @property
+    def link(self) -> str:
+        return f"{self.scale} of the {self.of}"
 
 
 #: The parameters that a formula can give terms to.
 LABELS = {
-    MU: Label("Mean", "logit", "logit of the mean"),
-    PHI: Label("Precision", "log", "log of the precision"),
-    LOWER: Label("Lower bound", "log odds", "log odds of the lower bound"),
-    UPPER: Label("Upper bound", "log odds", "log odds of the upper bound"),
+    MU: Label("Mean", "logit", "mean"),
+    PHI: Label("Precision", "log", "precision"),
+    LOWER: Label("Lower bound", "log odds", "lower bound"),
+    UPPER: Label("Upper bound", "log odds", "upper bound"),
 }
 
 
@@ -57,6 +63,68 @@ class Family(ABC):
     link: str = field(default="logit", kw_only=True)  # Of the mean.
     #: Whether `lower_formula` and `upper_formula` have a meaning.
     takes_bound_formulas: ClassVar[bool] = False
+    #: What the outcome's columns hold. With one, `y` is a vector.
+    columns: ClassVar[tuple[str, ...]] = ("value",)
+
+    # The outcome.
+
+    @classmethod
+    def read(cls, values: np.ndarray, scale: Scale, title: str) -> np.ndarray:
+        """`y`, from finite values as the user gave them."""
+        return scale.to_unit(values, title)
+
+    @staticmethod
+    def ends(y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The least and the most that each outcome can be, on the unit scale."""
+        return y, y
+
+    @classmethod
+    def points(cls, y: np.ndarray) -> np.ndarray:
+        """A value on the unit scale that stands for each outcome."""
+        low, high = cls.ends(y)
+        return low if low is high else (low + high) / 2
+
+    @classmethod
+    def informs(cls, y: np.ndarray) -> np.ndarray:
+        low, high = cls.ends(y)
+        return (low > 0) | (high < 1)
+
+    @classmethod
+    def weigh(cls, y: np.ndarray, weights: np.ndarray, title: str) -> np.ndarray:
+        """A row that says nothing, such as one without trials, is left out."""
+        if not (weights := weights * cls.informs(y)).any():
+            raise ValueError(f"{title} says nothing in any row. Check its columns.")
+        return weights
+
+    @staticmethod
+    def given(y: np.ndarray) -> Links:
+        """The part of these outcomes that a distribution takes as known."""
+        return {}
+
+    @classmethod
+    def read_given(cls, values: np.ndarray, title: str) -> Links:
+        """The same from a column, for rows without an outcome."""
+        return {}
+
+    @staticmethod
+    def outcome_name(labels: Sequence[str]) -> str:
+        """What figures call `predict`'s values, from the formula's left side."""
+        return labels[0] if len(labels) == 1 else "score"
+
+    def check_informative(self, y: np.ndarray, title: str) -> None:
+        points = self.scale.squeeze(self.points(y))
+        if not ((points > 0) & (points < 1)).any():
+            raise ValueError(
+                f"{title} lies on a bound in every row, so it is binary. Use a classifier, or "
+                "check bounds=."
+            )
+
+    def has_density(self, y: np.ndarray) -> np.ndarray:
+        """Whether each outcome counts with a density, rather than a probability."""
+        values = self.scale.squeeze(y)
+        return (values > 0) & (values < 1) & (not self.scale.n_steps)
+
+    # The form.
 
     @classmethod
     def options(cls, evidence: Evidence) -> Sequence[Self]:
@@ -96,12 +164,15 @@ class Family(ABC):
         return self.has_mass
 
     def label(self, name: str) -> Label:
-        title = LINKS[self.link].title
-        return Label("Mean", title, f"{title} of the mean") if name == MU else LABELS[name]
+        return LABELS[name]._replace(scale=self._link.title) if name == MU else LABELS[name]
+
+    @property
+    def _link(self) -> Link:
+        return LINKS[self.link]
 
     def link_of(self, mean: np.ndarray) -> np.ndarray:
         """The mean's predictor at this value of `MU`."""
-        return LINKS[self.link].of_mean(mean)
+        return self._link.of_mean(mean)
 
     def boundary_params(self, intercepts: Mapping[str, float]) -> dict[str, float]:
         """The γs, if it has any."""
@@ -130,6 +201,7 @@ class Family(ABC):
 
     def on_mass(self, y: np.ndarray) -> np.ndarray:
         """(2, n): whether each outcome lies on each bound's own mass."""
+        y = self.points(y)
         return np.array([(y <= 0) & self.has_mass[0], (y >= 1) & self.has_mass[1]])
 
     def off_mass(self, y: np.ndarray) -> np.ndarray:
@@ -147,6 +219,9 @@ class Family(ABC):
         )
 
     # The distribution.
+
+    def distribution(self, links: Links, spread: np.ndarray) -> PredictiveDistribution:
+        return PredictiveDistribution(self, links, spread)
 
     @abstractmethod
     def describe(self, links: Links) -> dict[str, np.ndarray]:
@@ -189,6 +264,10 @@ class Family(ABC):
         edges = self.scale.upper_edge(np.arange(self.scale.n_steps or 1), self.has_mass)
         return np.diff(self.cdf(links, edges[:, None]), axis=0, prepend=0, append=1).T
 
+    def expected(self, y: np.ndarray, links: Links, spread: np.ndarray) -> np.ndarray:
+        """Each outcome's expected value on the unit scale, given what was recorded of it."""
+        return self.points(y)
+
     def shifted(self, links: Links, effects: np.ndarray | float) -> Links:
         """The predictors with these random effects added."""
         moved = {parameter.name for parameter in self.parameters if parameter.takes_random_effects}
@@ -196,6 +275,11 @@ class Family(ABC):
 
     def residuals(self, name: str, links: Links, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Residuals of unit variance, and how fast their mean moves with this predictor."""
+        return self.score_residuals(name, links, y)
+
+    def score_residuals(
+        self, name: str, links: Links, y: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
         k = [parameter.name for parameter in self.parameters].index(name)
         rows = self.likelihood(y).evaluate(links)
         root = np.sqrt(rows.information[rows.pairs[k, k]].clip(min=0))

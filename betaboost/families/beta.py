@@ -8,7 +8,6 @@ from scipy import special
 from betaboost.engine.likelihood import Parameter, Pass
 from betaboost.families.base import MU, PHI, Family, Links
 from betaboost.families.density import MAX_ETA, MAX_ZETA, MIN_ZETA, density_pass
-from betaboost.families.links import LINKS
 from betaboost.families.rounding import rounding_passes
 from betaboost.families.scores import rounded_moments, rounded_probabilities
 from betaboost.families.ties import tie_passes
@@ -37,7 +36,7 @@ class Beta(Family):
         return Parameter(MU, takes_random_effects=True), Parameter(PHI, is_log_precision=True)
 
     def _logit(self, links: Links) -> np.ndarray:
-        return LINKS[self.link].logit(links[MU])
+        return self._link.logit(links[MU])
 
     def _mu(self, links: Links) -> np.ndarray:
         return special.expit(self._logit(links).clip(-MAX_ETA, MAX_ETA))
@@ -47,21 +46,24 @@ class Beta(Family):
         return special.expit(logit) * phi, special.expit(-logit) * phi
 
     def _values(self, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The outcomes as values of the beta variable, and which rows it acinside for."""
-        values = self.scale.squeeze(y)
+        """The outcomes as values of the beta variable, and which rows it accounts for."""
+        values = self.scale.squeeze(self.points(y))
         if self.scale.n_steps:
             quarter = 0.25 / self.scale.n_steps
             return values.clip(quarter, 1 - quarter), self.off_mass(y)
         return values, (values > 0) & (values < 1)
 
     def passes(self, y: np.ndarray) -> list[Pass]:
-        (values, inside), link = self._values(y), LINKS[self.link]
+        return self._link.around(self._logit_passes(y))
+
+    def _logit_passes(self, y: np.ndarray) -> list[Pass]:
+        values, inside = self._values(y)
         if self.scale.n_steps:
-            return link.around(rounding_passes(self.scale, self.has_mass, y, inside))
-        return link.around([density_pass(values, inside)])
+            return rounding_passes(self.scale, self.has_mass, y, inside)
+        return [density_pass(values, inside)]
 
     def penalties(self, y: np.ndarray, people: np.ndarray) -> list[Pass]:
-        return [] if self.scale.n_steps else tie_passes(*self._values(y), people)
+        return tie_passes(self._values(y)[0], self.has_density(y), people)
 
     def guess(self, y: np.ndarray, weights: np.ndarray) -> dict[str, float]:
         """By the method of moments."""
@@ -78,7 +80,7 @@ class Beta(Family):
     def loss_caps(self, y: np.ndarray) -> np.ndarray:
         values, inside = self._values(y)
         distance, caps = values * (1 - values), np.full(len(y), np.inf)
-        near = inside & (distance < _NEAR_BOUND)
+        near = (inside if self.scale.n_steps else self.has_density(y)) & (distance < _NEAR_BOUND)
         caps[near] = _LOSS_CAP + np.log(distance[near] * (self.scale.n_steps or 1))
         return caps
 
@@ -124,14 +126,14 @@ class Beta(Family):
         return rng.beta(*self._shapes(links)).clip(1e-300, 1 - 1e-16)
 
     def sharpness(self, links: Links) -> np.ndarray:
-        return (2 + _phi(links) / 4) * LINKS[self.link].sharpness
+        return (2 + _phi(links) / 4) * self._link.sharpness
 
     def moment_sharpness(self, links: Links) -> np.ndarray:
         # Rounding shows as a staircase only where the standard deviation is under a step.
         steps = np.zeros_like(links[MU])
         if self._rounding_shows:
             steps = np.minimum(_phi(links) / 4, (_phi(links) / (self.scale.n_steps or 1)) ** 2)
-        return (2 + steps) * LINKS[self.link].sharpness
+        return (2 + steps) * self._link.sharpness
 
     def probabilities(self, links: Links) -> np.ndarray:
         return rounded_probabilities(self.scale, self.has_mass, self._logit(links), links[PHI])
@@ -145,7 +147,7 @@ class Beta(Family):
             self._moved_by_mu({**links, MU: links[MU] + d}, y)[0] for d in (-0.01, 0.01)
         )
         scale = inside / np.sqrt(variance.clip(1e-300))
-        return (y - mean) * scale, (above - below) / 0.02 * scale
+        return (self.points(y) - mean) * scale, (above - below) / 0.02 * scale
 
     def _moved_by_mu(self, links: Links, y: np.ndarray) -> tuple[np.ndarray, ...]:
         """The mean and variance of the outcomes that the mean's terms act on, and their rows."""

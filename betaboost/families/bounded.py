@@ -40,8 +40,7 @@ class BoundedBeta(Beta):
 
     def label(self, name: str) -> Label:
         if name == MU and any(self.has_mass):
-            scale = super().label(name).scale
-            return Label("Mean of the beta part", scale, f"{scale} of the beta part's mean")
+            return Label("Mean of the beta part", self._link.title, "beta part's mean")
         return super().label(name)
 
     def boundary_params(self, intercepts: Mapping[str, float]) -> dict[str, float]:

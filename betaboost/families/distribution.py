@@ -1,17 +1,20 @@
 """Predictive distributions on the user's scale."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
 from scipy.optimize import elementwise
 
-from betaboost.families.base import Family, Links
-from betaboost.families.quadrature import MOMENT_ERROR, quadrature
+from betaboost.families.quadrature import MOMENT_ERROR, log_likelihoods, quadrature
 
-_ROWS_AT_ONCE = 2**14  # In the likelihood, whose row values take far more room than its result.
+if TYPE_CHECKING:
+    from betaboost.families.base import Family, Links
+
 _MOST_STEPS_TABULATED, _ROWS_TABULATED = 300, 2**10
 _TABLE_ERROR = 1e-6
 
@@ -22,6 +25,7 @@ class PredictiveDistribution:
     The methods follow SciPy's frozen distributions. An argument is a number, a value per row, or
     an array whose last axis runs over the rows. Random effects are integrated out: for a known
     group what is still uncertain about its effects, and for a new group their whole distribution.
+    Under `outcome="counts"` it is the distribution of the successes.
     """
 
     def __init__(self, family: Family, links: Links, spread: np.ndarray) -> None:
@@ -70,6 +74,9 @@ class PredictiveDistribution:
         q = np.asarray(q, float)
         if not ((q >= 0) & (q <= 1)).all():
             raise ValueError("Probabilities must lie between 0 and 1; for 90%, pass 0.9.")
+        return self._quantiles(q)
+
+    def _quantiles(self, q: np.ndarray) -> np.ndarray:
         # At the very level of a score, rounding errors must not tip the quantile to the next one.
         level = q * (1 - 1e-8) if self._scale.n_steps else q
         found = (
@@ -86,18 +93,17 @@ class PredictiveDistribution:
 
     def logpdf(self, y: ArrayLike) -> np.ndarray:
         """The log-density; on a bound or a discrete scale, the log-probability."""
-        scale, (rows, unit) = self._scale, np.broadcast_arrays(np.arange(len(self)), self._unit(y))
+        family, scale = self._family, self._scale
+        rows, unit = np.broadcast_arrays(np.arange(len(self)), self._unit(y))
         possible, total = (unit >= 0) & (unit <= 1), np.where(np.isnan(unit), np.nan, -np.inf)
         if scale.n_steps:
             steps, on_grid = scale.steps(unit)
             unit = steps / scale.n_steps
             possible = on_grid & (steps >= 0) & (steps <= scale.n_steps)
-            has_density = np.zeros_like(possible)
         else:
-            has_density = (scale.squeeze(unit) > 0) & (scale.squeeze(unit) < 1)
-            possible &= has_density | ~self._family.off_mass(unit)
-        total[possible] = self._log_likelihoods(rows[possible], unit[possible])
-        return total - has_density * np.log(scale.width * (1 + 2 * scale.margin))
+            possible &= family.has_density(unit) | ~family.off_mass(unit)
+        total[possible] = log_likelihoods(family, *self._at(rows[possible]), unit[possible])
+        return total - family.has_density(unit) * np.log(scale.width)
 
     def pdf(self, y: ArrayLike) -> np.ndarray:
         """The exponential of `logpdf`."""
@@ -119,9 +125,14 @@ class PredictiveDistribution:
         links = self._family.shifted(self._links, self._spread * rng.standard_normal(shape))
         return self._outcome(self._family.draw(links, rng))
 
-    def quantile_residuals(self, y: ArrayLike, random_state: Any = 0) -> np.ndarray:
-        """Randomised quantile residuals: standard normal if the model is right."""
-        below, up_to = self.below(y), self.cdf(y)
+    def quantile_residuals(
+        self, y: ArrayLike, random_state: Any = 0, *, high: ArrayLike | None = None
+    ) -> np.ndarray:
+        """Randomised quantile residuals: standard normal if the model is right.
+
+        With `high`, they are of the intervals from `y` to that.
+        """
+        below, up_to = self.below(y), self.cdf(y if high is None else high)
         level = np.random.default_rng(random_state).random(up_to.shape) * (up_to - below) + below
         return special.ndtri(level.clip(1e-15, 1 - 1e-15))
 
@@ -164,21 +175,6 @@ class PredictiveDistribution:
         on_lower = excess(np.zeros(1), rows, q) >= 0
         return np.where(on_lower, 0.0, np.where(found.status == -1, 1.0, found.x))
 
-    def _log_likelihoods(self, rows: np.ndarray, unit: np.ndarray) -> np.ndarray:
-        """By the passes that a fit uses."""
-        total = np.empty(len(unit))
-        for start in range(0, len(unit), _ROWS_AT_ONCE):
-            part = slice(start, start + _ROWS_AT_ONCE)
-            likelihood = self._family.likelihood(unit[part])
-            least, mass = np.full(len(unit[part]), 1e300), 0.0  # The integral is mass / exp(least).
-            for weight, links in self._nodes(rows[part]):
-                loss = np.where(weight > 0, likelihood.evaluate(links).loss, np.inf)
-                lower = np.minimum(least, loss)
-                least, mass = lower, mass * np.exp(lower - least) + weight * np.exp(lower - loss)
-            with np.errstate(divide="ignore"):
-                total[part] = np.log(mass) - least
-        return total
-
     def _outcome(self, squeezed: np.ndarray) -> np.ndarray:
         scale, unit = self._scale, self._scale.unsqueeze(squeezed)
         if not scale.n_steps:
@@ -206,5 +202,7 @@ class PredictiveDistribution:
         return np.asarray(sum(weight * function(links) for weight, links in self._nodes(rows)))
 
     def _nodes(self, rows: Any = slice(None), **options: Any) -> Iterator[tuple[np.ndarray, Links]]:
-        links = {name: link[rows] for name, link in self._links.items()}
-        return quadrature(self._family, links, self._spread[rows], **options)
+        return quadrature(self._family, *self._at(rows), **options)
+
+    def _at(self, rows: Any) -> tuple[Links, np.ndarray]:
+        return {name: link[rows] for name, link in self._links.items()}, self._spread[rows]

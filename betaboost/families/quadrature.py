@@ -1,13 +1,18 @@
 """Integrals over each row's random effects."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from betaboost.families.base import Family, Links
+if TYPE_CHECKING:
+    from betaboost.families.base import Family, Links
 
 MOMENT_ERROR = 1e-8
+_ROWS_AT_ONCE = 2**14  # In the likelihood, whose row values take far more room than its result.
 
 
 def quadrature(
@@ -31,6 +36,22 @@ def quadrature(
         weight = density(j) / total
         for side in (-1, 1)[j == 0 :]:
             yield weight, family.shifted(links, spread * (side * j * spacing))
+
+
+def log_likelihoods(family: Family, links: Links, spread: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """On the unit scale, by the passes that a fit uses. The outcomes must be possible."""
+    total = np.empty(len(y))
+    for start in range(0, len(y), _ROWS_AT_ONCE):
+        part = slice(start, start + _ROWS_AT_ONCE)
+        likelihood, own = family.likelihood(y[part]), {k: v[part] for k, v in links.items()}
+        least, mass = np.full(len(y[part]), 1e300), 0.0  # The integral is mass / exp(least).
+        for weight, node in quadrature(family, own, spread[part]):
+            loss = np.where(weight > 0, likelihood.evaluate(node).loss, np.inf)
+            lower = np.minimum(least, loss)
+            least, mass = lower, mass * np.exp(lower - least) + weight * np.exp(lower - loss)
+        with np.errstate(divide="ignore"):
+            total[part] = np.log(mass) - least
+    return total - family.has_density(y) * np.log1p(2 * family.scale.margin)
 
 
 def average_mean(family: Family, links: Links, spread: np.ndarray) -> np.ndarray:

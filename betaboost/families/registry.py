@@ -1,6 +1,8 @@
-"""Every family, by its value of `boundary`, which is also its tag in a saved model."""
+"""Every family, by the value of `boundary` or `outcome` that asks for it. That is its saved tag."""
 
 from betaboost.families.base import Family
+from betaboost.families.counts import BetaBinomial
+from betaboost.families.interval import IntervalBeta
 from betaboost.families.multinomial import MultinomialBeta
 from betaboost.families.squeezed import SqueezedBeta
 from betaboost.families.tied import InflatedBeta, OrderedBeta, SymmetricBeta
@@ -11,4 +13,6 @@ FAMILIES: dict[str, type[Family]] = {
     "symmetric": SymmetricBeta,
     "ordered": OrderedBeta,
     "squeeze": SqueezedBeta,
+    "interval": IntervalBeta,
+    "counts": BetaBinomial,
 }

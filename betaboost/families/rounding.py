@@ -1,4 +1,4 @@
-"""Rounded scores: the passes that give the probability of an observed score's cell."""
+"""The passes that give the probability of a cell: an interval, or what rounds to a score."""
 
 import math
 
@@ -40,7 +40,11 @@ _FLOOR_ETA, _FLOOR_ZETA = 1e-4, 1e-2
 
 
 def cells_of(scale: Scale, has_mass: tuple[bool, bool], steps: np.ndarray) -> np.ndarray:
-    low, high = (logit(scale.upper_edge(steps - back, has_mass)) for back in (1, 0))
+    return cells_between(*(scale.upper_edge(steps - back, has_mass) for back in (1, 0)))
+
+
+def cells_between(low: np.ndarray, high: np.ndarray) -> np.ndarray:
+    low, high = logit(low), logit(high)
     bounded = np.isfinite(low) & np.isfinite(high)
     first, last = np.where(np.isinf(low), high, low), np.where(np.isinf(high), low, high)
     first, last = (np.where(np.isinf(end), 0.0, end) for end in (first, last))
@@ -54,11 +58,21 @@ def cells_of(scale: Scale, has_mass: tuple[bool, bool], steps: np.ndarray) -> np
 def rounding_passes(
     scale: Scale, has_mass: tuple[bool, bool], y: np.ndarray, inside: np.ndarray
 ) -> list[Pass]:
-    """The density at each cell's reference point, and then the change to the cell's probability."""
     steps = np.where(inside, scale.steps(y)[0], 1.0)
     distinct, which = np.unique(steps, return_inverse=True)
-    cells = np.vstack([cells_of(scale, has_mass, distinct)[:, which], inside])
-    return [density_pass(cells[POINT], inside), Pass(_evaluate, (ETA, ZETA), cells, n_scratch=6)]
+    return cell_passes(cells_of(scale, has_mass, distinct)[:, which], inside)
+
+
+def cell_passes(
+    cells: np.ndarray, inside: np.ndarray, exact: np.ndarray | float = np.nan
+) -> list[Pass]:
+    """The density at each cell's reference point, and then the change to the cell's probability.
+
+    A row that is not `inside` a cell has the density of its `exact` value, if it has one.
+    """
+    points = np.where(inside, cells[POINT], exact)
+    change = Pass(_evaluate, (ETA, ZETA), np.vstack([cells, inside]), n_scratch=6)
+    return [density_pass(points, ~np.isnan(points)), change]
 
 
 def _evaluate(rows: Rows, cells: np.ndarray, _: np.ndarray, start: int, stop: int) -> None:
@@ -88,11 +102,16 @@ def _evaluate(rows: Rows, cells: np.ndarray, _: np.ndarray, start: int, stop: in
         rows.scores[ZETA, i] += inside * work[2, i]
     information = rows.information
     for i in range(start, stop):  # Rounding hides the scores' variance within the cell.
-        first, second = information[ETA_ETA, i], information[ZETA_ZETA, i]
-        first = information[ETA_ETA, i] = max(first - work[3, i], _FLOOR_ETA * first)
-        second = information[ZETA_ZETA, i] = max(second - work[5, i], _FLOOR_ZETA * second)
+        first, second, inside = (
+            information[ETA_ETA, i],
+            information[ZETA_ZETA, i],
+            cells[_INSIDE, i],
+        )
+        first = information[ETA_ETA, i] = max(first - inside * work[3, i], _FLOOR_ETA * first)
+        second = information[ZETA_ZETA, i] = max(second - inside * work[5, i], _FLOOR_ZETA * second)
         most = math.sqrt(abs(first * second))
-        information[ETA_ZETA, i] = clip(information[ETA_ZETA, i] - work[4, i], -most, most)
+        shared = information[ETA_ZETA, i] - inside * work[4, i]
+        information[ETA_ZETA, i] = clip(shared, -most, most)
 
 
 @scalar

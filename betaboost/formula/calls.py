@@ -24,6 +24,8 @@ _FROM_R = {
     "factor": "C(g)",
     "as.factor": "C(g)",
     "relevel": 'C(g, reference="level")',
+    "cbind": 'successes + trials ~ ..., with outcome="counts"',
+    "Surv": 'low + high ~ ..., with outcome="interval"',
     "poly": "x + I(x**2), or s(x)",
 }
 _WORDS = re.compile(
@@ -83,9 +85,7 @@ class _Call:
             raise self.error(f"{function}() takes {'one column' if most == 1 else 'one or two'}.")
         if function == "re":
             return self.random(*root.args)
-        variables = tuple(map(self.variable, root.args))
-        if any(variable.categorical for variable in variables):
-            raise self.error("C() stands where a number is needed.")
+        variables = tuple(map(self.number, root.args))
         if function == "s":
             return SplineTerm(self.text, variables, **self.options(root))
         return Offset(self.text, variables)
@@ -117,9 +117,7 @@ class _Call:
                 "write re(id, 1 + t) for a correlated intercept and slope, or re(id) + re(id, t) "
                 "for independent ones. Put arithmetic in I()."
             )
-        variables = tuple(self.variable(slope) for slope in slopes if slope)
-        if any(variable.categorical for variable in variables):
-            raise self.error("C() stands where a number is needed.")
+        variables = tuple(self.number(slope) for slope in slopes if slope)
         return RandomTerm(self.text, (grouping, *variables), has_intercept=first == 1)
 
     def is_arithmetic(self, slope: ast.expr | None) -> bool:
@@ -128,6 +126,11 @@ class _Call:
             return False
         sides = (self.tree(side) for side in (slope.left, slope.right))
         return isinstance(slope.op, ast.Add | ast.Sub) or not any(type(s) is float for s in sides)
+
+    def number(self, node: ast.expr) -> Variable:
+        if (variable := self.variable(node)).categorical:
+            raise self.error("C() stands where a number is needed.")
+        return variable
 
     def variable(self, node: ast.expr, label: str | None = None) -> Variable:
         label = label or re.sub(r"\b_\d+\b", lambda m: self.names.get(m[0], ""), ast.unparse(node))

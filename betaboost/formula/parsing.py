@@ -36,7 +36,7 @@ _Columns = Mapping[str, bool]  # Whether `.` stands for each.
 
 
 class Formula(NamedTuple):
-    outcome: Variable | None
+    outcome: tuple[Variable, ...]  # Its columns; none if there is no left side.
     right: Any  # formulaic's tree; `None` stands for every column.
 
     def terms(self, table: Table, outcomes: Set[str], reserved: Set[str]) -> list[Term]:
@@ -71,7 +71,7 @@ class Formula(NamedTuple):
 @lru_cache(maxsize=32)
 def parse(text: str | None) -> Formula:
     if text is None:
-        return Formula(None, None)
+        return Formula((), None)
     _check_size(text)
     if bar := re.search(
         r"\(([^()|]*)\|\|?([^()|]*)\)", re.sub(r"`[^`]*`|\"[^\"]*\"|'[^']*'", "x", text)
@@ -93,13 +93,14 @@ def parse(text: str | None) -> Formula:
     if root is None:
         raise _unreadable(text, 'It is empty; write "1" for a model without terms.')
     if _symbol(root) != "~":
-        return Formula(None, root)
+        return Formula((), root)
     if len(root.args) == 1:
-        return Formula(None, root.args[0])
+        return Formula((), root.args[0])
     left = list(_expand(root.args[0], {}, 0).values())
-    if len(left) != 1 or not isinstance(left[0], Candidate) or len(left[0].variables) > 1:
-        raise _unreadable(text, "Its left side must be one outcome.")
-    return Formula(left[0].variables[0], root.args[1])
+    outcome = [t.variables[0] for t in left if isinstance(t, Candidate) and len(t.variables) == 1]
+    if not 1 <= len(outcome) == len(left) <= 2:
+        raise _unreadable(text, "Its left side must be one outcome, or two columns joined by +.")
+    return Formula(tuple(outcome), root.args[1])
 
 
 def _check_size(text: str) -> None:

@@ -1,6 +1,5 @@
 """Effects in the outcome's units, with valid intervals, from one fit."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from itertools import combinations
 from typing import Any
@@ -18,15 +17,15 @@ from betaboost.data.inputs import named_columns, read_groups
 from betaboost.data.table import Table, is_frame
 from betaboost.estimators.base import BaseBetaBoost
 from betaboost.estimators.config import Config
-from betaboost.estimators.preparation import Prepared, prepare
+from betaboost.estimators.preparation import prepare
 from betaboost.estimators.reading import Data, read_data
 from betaboost.estimators.training import train
 from betaboost.estimators.wrappers import check_is_ours
-from betaboost.families.base import BOUNDS, LOWER, UPPER
+from betaboost.families.base import BOUNDS
 from betaboost.inference.contrasts import Effect, Study
 from betaboost.inference.exposure import find_exposure
+from betaboost.inference.quantities import find_quantity
 from betaboost.model.estimates import Estimates
-from betaboost.model.fitted import FittedModel
 from betaboost.selection.folds import units_of
 
 _MOST_SUBGROUPS = 20
@@ -66,7 +65,7 @@ def average_effects(
         `(a, b)` gives the effect of b against a.
     quantity : {"mean", "lower", "upper"} or float
         What the exposure acts on: the expected outcome, the share on a bound, or the share with at
-        least this score.
+        least this score. For counts, the outcome is each row's share of successes.
     groups : array or column name, optional
         Clusters, such as a survey's primary sampling units. By default those of `re()`.
     strata : array or column name, optional
@@ -97,7 +96,7 @@ def average_effects(
         prepared = prepare(config, data)
         model = train(config, prepared, with_table=False)
         exposure = find_exposure(model, prepared.table, term, values)
-        study = Study(prepared, model, exposure, *_quantity(model, prepared, quantity))
+        study = Study(prepared, model, exposure, find_quantity(model, prepared, quantity))
         each.append(_estimate(study, by, sampling))
         if each[-1].names != each[0].names:
             raise ValueError(
@@ -126,27 +125,6 @@ def _read_survey(
     if n_lonely:
         raise ValueError("All rows are in one group, which shows no variance. Leave out groups=.")
     return data, sampling
-
-
-def _quantity(
-    model: FittedModel, prepared: Prepared, quantity: str | float
-) -> tuple[np.ndarray, Callable[[Table], np.ndarray]]:
-    """Its observed values, and how the model predicts it."""
-    scale, y = model.scale, prepared.y
-    if quantity == "mean":
-        return scale.from_unit(y), model.marginal_mean
-    if quantity == LOWER:
-        observed, predict = y <= 0, lambda table: model.marginal(table).cdf(scale.lower)
-    else:
-        cut = scale.upper if quantity == UPPER else float(quantity)
-        observed = y >= (cut - scale.lower) / scale.width - 1e-12 * (cut < scale.upper)
-        predict = lambda table: 1 - model.marginal(table).below(cut)  # noqa: E731
-    if observed.all() or not observed.any():
-        raise ValueError(
-            f"{prepared.data.title} has quantity={quantity!r} in all rows or in none, so there "
-            "is no effect on it to estimate. Choose another cut, or check bounds=."
-        )
-    return 1.0 * observed, predict
 
 
 def _estimate(study: Study, by: str | None, sampling: Sampling) -> Estimates:

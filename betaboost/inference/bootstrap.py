@@ -11,7 +11,7 @@ from sklearn.pipeline import Pipeline
 
 from betaboost.arguments import check, count_from
 from betaboost.data.inputs import named_columns, read_groups, read_outcome, read_weights
-from betaboost.data.table import Table, as_frame_or_array, name_of, take_rows
+from betaboost.data.table import Table, as_frame_or_array, names_of, take_rows
 from betaboost.estimators.config import Config
 from betaboost.estimators.preparation import prepare
 from betaboost.estimators.reading import read_data
@@ -22,7 +22,8 @@ from betaboost.formula.parsing import parse
 from betaboost.inference.bootstrap_result import BootstrapResult, Resample, draw_counts, levels_of
 from betaboost.inference.resampling import draw_seeds, rows_of_people, run_resamples, settled_data
 from betaboost.model.fitted import FittedModel
-from betaboost.model.scoring import Observed, maddala_r2, observe
+from betaboost.model.observed import Observed, observe
+from betaboost.model.scoring import maddala_r2
 from betaboost.selection.folds import count_split, draws_folds, given_splits
 
 
@@ -76,8 +77,9 @@ def bootstrap_selection(
     if isinstance(estimator, Pipeline) and len(estimator) > 1:
         steps = estimator[:-1]
     config, table = Config.of(final), Table(X)
-    values = read_outcome(y, parse(final.formula).outcome, table)[0]
-    y, named = pd.Series(values, name=name_of(y)), named_columns(sample_weight, groups)
+    values = read_outcome(y, parse(final.formula).outcome, table, config.family.columns)[0]
+    y = pd.DataFrame(values, columns=names_of(y) if any(names_of(y)) else None).squeeze(axis=1)
+    named = named_columns(sample_weight, groups)
     weights = read_weights(sample_weight, table)
     groups = None if groups is None else read_groups(groups, table)
 
@@ -89,7 +91,7 @@ def bootstrap_selection(
     whole = clone(final)._fit(config, data)
     if steps is None:
         X = settled_data(data.table, whole.model_.required)
-    people, weights, units = rows_of_people(weights, config.weight_kind, data.groups)
+    people, weights, units = rows_of_people(data.weights, config.weight_kind, data.groups)
     if not units.any():
         raise ValueError("Resampling needs at least two groups. Check groups, or leave it out.")
 
@@ -121,7 +123,7 @@ def _resample(
     seed: int,
     plan: _Plan,
     X: Any,
-    y: pd.Series,
+    y: pd.Series | pd.DataFrame,
     people: np.ndarray,
     weights: np.ndarray,
     units: np.ndarray,
@@ -153,7 +155,7 @@ def _resample(
                 y.take(people[left_out]),
                 weights[left_out],
             )
-            r2 = maddala_r2(model, _observe_quietly(model, *out_of_bag))
+            r2 = maddala_r2(_observe_quietly(model, *out_of_bag))
     except Exception as error:  # Whatever a pipeline raises; it is reported with the results.
         return f"{type(error).__name__}: {error}"
     levels = levels_of(model.predictors.values())
@@ -168,7 +170,9 @@ def _resample(
     )
 
 
-def _observe_quietly(model: FittedModel, X: Any, y: pd.Series, weights: np.ndarray) -> Observed:
+def _observe_quietly(
+    model: FittedModel, X: Any, y: pd.Series | pd.DataFrame, weights: np.ndarray
+) -> Observed:
     observed = observe(model, X, y, weights)
     observed.table.quiet = True  # Levels that were not drawn are no cause for a warning.
     return observed

@@ -5,7 +5,7 @@ therefore regressed on the model's columns and on their products with the exposu
 added to the predictions (Chernozhukov, Newey and Singh 2022).
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -15,12 +15,12 @@ from scipy.linalg import block_diag
 
 from betaboost.correction.confounders import RIDGE, find_confounders, standardise
 from betaboost.correction.step import Correction, Linearised
-from betaboost.data.table import Table
 from betaboost.engine.learners import varies
 from betaboost.estimators.preparation import Prepared
 from betaboost.families.base import MU
 from betaboost.inference.exposure import Contrast, Exposure
 from betaboost.inference.overlap import check_overlap
+from betaboost.inference.quantities import Quantity
 from betaboost.model.fitted import FittedModel
 from betaboost.terms.basis import row_products
 
@@ -42,12 +42,11 @@ class Study:
     prepared: Prepared
     model: FittedModel
     exposure: Exposure
-    observed: np.ndarray
-    predict: Callable[[Table], np.ndarray]
+    quantity: Quantity
 
     @cached_property
     def _predicted(self) -> np.ndarray:
-        return np.array([self.predict(setting) for setting in self.exposure.settings])
+        return np.array([self.quantity.predict(setting) for setting in self.exposure.settings])
 
     def effects(self, subgroups: dict[str, np.ndarray]) -> list[list[Effect]]:
         """For each subgroup's rows. Its key is what a message adds to say where."""
@@ -89,8 +88,8 @@ class Study:
     def _residuals(self) -> np.ndarray:
         codes = self.exposure.codes
         if codes is None:
-            return self.observed - self.predict(self.prepared.table)
-        return self.observed - self._predicted[codes, np.arange(len(codes))]
+            return self.quantity.observed - self.quantity.predict(self.prepared.table)
+        return self.quantity.observed - self._predicted[codes, np.arange(len(codes))]
 
     def _linearise(self, rows: np.ndarray) -> tuple[Linearised, float]:
         """Least squares, and the information of one row.
@@ -100,13 +99,14 @@ class Study:
         prepared, model, unit, loadings = self.prepared, self.model, 1.0, None
         weights = prepared.problem.weights
         table = prepared.table
-        residuals = self._residuals[None, rows]
+        seen = self.quantity.seen[rows]
+        residuals = self._residuals[None, rows] / seen
         if model.random:
             unit = float(
                 np.mean(model.family.residuals(MU, model.links(table), prepared.y)[1] ** 2)
             )
             loadings = model.random.loadings(table, weights / prepared.people)[rows]
-        return Linearised.least_squares(residuals, unit * weights[rows], loadings), unit
+        return Linearised.least_squares(residuals, unit * weights[rows] * seen, loadings), unit
 
 
 class _Regressors:

@@ -32,8 +32,7 @@ from betaboost.estimators.wrappers import check_is_ours
 from betaboost.families.base import MU
 from betaboost.formula.terms import Candidate, Forced, Gaps, SplineTerm, Term, without_columns
 from betaboost.inference.naming import same_label, term_columns
-from betaboost.model.fitted import FittedModel
-from betaboost.model.scoring import Observed
+from betaboost.model.observed import Observed
 from betaboost.selection.folds import units_of
 from betaboost.terms.basis import Basis
 from betaboost.terms.product import products
@@ -136,17 +135,17 @@ def permutation_test(
     model = train(config, null, with_table=False)
     tested = {k: _tested_columns(bases[k], data.table, is_tested) for k in sides}
     rows = informative_rows(model.predictors.values(), data.table, columns if of_gaps else ())
+    rows &= data.weights > 0
     if (n_rows := int(rows.sum())) < 3:
         raise ValueError(TOO_MANY_GAPS)
     observed_rows = Observed(
+        model,
         data.table if rows.all() else data.table.take(np.flatnonzero(rows)),
-        whole.y[rows],
+        data.y[rows],
         data.weights[rows],
     )
     parts = [
-        _clear(standardise(tested[k][:, rows]), model, k, observed_rows)
-        for k in sides
-        if len(tested[k])
+        _clear(standardise(tested[k][:, rows]), k, observed_rows) for k in sides if len(tested[k])
     ]
     if not any(part.columns.any() for part in parts):
         raise ValueError(f"{term!r} is constant, or the other terms determine it. Remove those.")
@@ -168,9 +167,9 @@ def permutation_test(
     return PermutationResult(observed, float(pvalue), draws, n_rows)
 
 
-def _clear(columns: np.ndarray, model: FittedModel, parameter: str, observed: Observed) -> _Cleared:
-    table, unit, _ = observed
-    residuals, root = model.family.residuals(parameter, model.links(table), unit)
+def _clear(columns: np.ndarray, parameter: str, observed: Observed) -> _Cleared:
+    model, table = observed.model, observed.table
+    residuals, root = model.family.residuals(parameter, model.links(table), observed.y)
     random = model.random if parameter == MU else None
     working = np.divide(residuals, root, out=np.zeros(len(root)), where=root > 0)
     working += random.effects(table).sum(axis=0) if random else 0.0

@@ -134,7 +134,7 @@ class StabilitySelector(MetaEstimatorMixin, SelectorMixin, BaseEstimator):
         people, weights, units = rows_of_people(data.weights, config.weight_kind, data.groups)
         settled = settled_data(table, list(data.columns(family.with_terms)))
         plan = _Plan(replace(config, weight_kind="sampling"), family, data.reserved, counted, q)
-        shared = (plan, settled, data.y, people, weights, units)
+        shared = (plan, settled, data.values, people, weights, units)
         seeds, title = draw_seeds(self.random_state, self.n_pairs), "Stability selection"
         pairs = run_resamples(
             _pair, seeds, shared, self.n_jobs, title if self.verbose > 0 else None

@@ -13,7 +13,7 @@ from betaboost.data.table import Table, is_frame
 from betaboost.data.variables import Variable
 from betaboost.families.base import Family, Links
 from betaboost.families.distribution import PredictiveDistribution
-from betaboost.families.quadrature import average_mean
+from betaboost.families.quadrature import average_mean, log_likelihoods
 from betaboost.model.estimates import Estimates
 from betaboost.model.predictor import Predictor
 from betaboost.random.fitted import RandomEffects
@@ -27,7 +27,8 @@ class FittedModel:
     required: list[str]  # The columns that the terms read.
     candidate_columns: list[str]  # Those that can be selected.
     filled: list[tuple[str, int]]  # The columns with empty cells in training, and how many.
-    outcome: Variable | None
+    outcome: tuple[Variable, ...]  # The formula's left side.
+    trials: Variable | None  # Where a table has them, if the outcome is a count.
     family: Family
     paths: tuple[Predictor, ...]  # One for each of the family's parameters.
     random: RandomEffects | None
@@ -51,7 +52,7 @@ class FittedModel:
 
     @property
     def outcome_name(self) -> str:
-        return self.outcome.label if self.outcome else "score"
+        return self.family.outcome_name([variable.label for variable in self.outcome])
 
     @cached_property
     def _by_name(self) -> dict[str, Predictor]:
@@ -98,13 +99,26 @@ class FittedModel:
         """Without its identifiers, a table is one of new groups."""
         return self.random.grouping_columns - set(self.candidate_columns) if self.random else set()
 
-    def simulate(self, table: Table, rng: np.random.Generator) -> Iterator[np.ndarray]:
+    def given(self, table: Table) -> Links:
+        """What a distribution takes as known, from the table."""
+        if self.trials is None:
+            return {}
+        if absent := [name for name in self.trials.columns if name not in table]:
+            raise ValueError(
+                f"The distribution of a count needs each row's trials, but X has no column "
+                f"{absent[0]!r}. Add it; predict gives the expected share without it."
+            )
+        return self.family.read_given(self.trials.numbers(table), f"Column {self.trials.label!r}")
+
+    def simulate(
+        self, table: Table, given: Links, rng: np.random.Generator
+    ) -> Iterator[np.ndarray]:
         """The outcomes of one study after another, each with new groups."""
-        links, no_spread = self.fixed_links(table), np.zeros(table.n_rows)
+        links, no_spread = {**self.fixed_links(table), **given}, np.zeros(table.n_rows)
         loadings = self.random.loadings(table) if self.random else np.empty((table.n_rows, 0))
         while True:
             own = self.family.shifted(links, loadings @ rng.standard_normal(loadings.shape[1]))
-            yield PredictiveDistribution(self.family, own, no_spread).rvs(random_state=rng)
+            yield self.family.distribution(own, no_spread).rvs(random_state=rng)
 
     def table(self, X: Any) -> Table:
         """New data, matched by name where names can decide, and otherwise by position."""
@@ -165,40 +179,39 @@ class FittedModel:
         next(stages)
         return self._expected(table, (dict(zip(names, own, strict=True)) for own in stages))
 
-    def distribution(self, table: Table, family: Family | None = None) -> PredictiveDistribution:
+    def _conditional(self, table: Table, given: Links) -> tuple[Links, np.ndarray]:
         spread = self.random.spread(table) if self.random else np.zeros(table.n_rows)
-        return PredictiveDistribution(family or self.family, self.links(table), spread)
+        return {**self.links(table), **given}, spread
 
-    def marginal(self, table: Table) -> PredictiveDistribution:
+    def distribution(self, table: Table, given: Links) -> PredictiveDistribution:
+        return self.family.distribution(*self._conditional(table, given))
+
+    def marginal_spread(self, table: Table) -> np.ndarray:
+        return self.random.marginal_spread(table) if self.random else np.zeros(table.n_rows)
+
+    def marginal(self, table: Table, given: Links) -> PredictiveDistribution:
         """`distribution` as if every group were new."""
-        spread = self.random.marginal_spread(table) if self.random else np.zeros(table.n_rows)
-        return PredictiveDistribution(self.family, self.fixed_links(table), spread)
+        links = {**self.fixed_links(table), **given}
+        return self.family.distribution(links, self.marginal_spread(table))
 
     def marginal_mean(self, table: Table) -> np.ndarray:
         """`predict` as if every group were new."""
-        spread = self.random.marginal_spread(table) if self.random else np.zeros(1)
         links = self.fixed_links(table, self.family.mean_reads)
-        return self.scale.from_unit(average_mean(self.family, links, spread))
+        return self.scale.from_unit(average_mean(self.family, links, self.marginal_spread(table)))
 
-    @property
-    def _on_unit_scale(self) -> Family:
-        return replace(self.family, scale=replace(self.scale, lower=0.0, upper=1.0))
+    def log_likelihoods(self, table: Table, y: np.ndarray) -> np.ndarray:
+        return self._log_likelihoods(*self._conditional(table, self.family.given(y)), y)
 
-    def log_likelihoods(self, table: Table, unit: np.ndarray) -> np.ndarray:
-        """Of outcomes on the unit scale."""
-        return self._finite(self.distribution(table, self._on_unit_scale).logpdf(unit), unit)
+    def null_log_likelihoods(self, y: np.ndarray) -> np.ndarray:
+        y, inverse = np.unique(y, return_inverse=True) if self.scale.n_steps else (y, ...)
+        links = dict(zip(self._by_name, np.outer(self.null, np.ones(len(y))), strict=True))
+        return self._log_likelihoods(links, np.zeros(len(y)), y)[inverse]
 
-    def null_log_likelihoods(self, unit: np.ndarray) -> np.ndarray:
-        values, inverse = (
-            np.unique(unit, return_inverse=True) if self.scale.n_steps else (unit, ...)
-        )
-        links = dict(zip(self._by_name, self.null[:, None], strict=True))
-        null = PredictiveDistribution(self._on_unit_scale, links, np.zeros(1))
-        return self._finite(null.logpdf(values)[inverse], unit)
-
-    def _finite(self, values: np.ndarray, unit: np.ndarray) -> np.ndarray:
+    def _log_likelihoods(self, links: Links, spread: np.ndarray, y: np.ndarray) -> np.ndarray:
         """A bound that training never showed counts as half an observation, not as impossible."""
-        squeezed = self.scale.squeeze(unit)
+        values = log_likelihoods(self.family, links, spread, y)
+        points = self.scale.squeeze(self.family.points(y))
         lower, upper = np.array(self.family.expects_bounds)
-        unseen = ((squeezed <= 0) & ~lower) | ((squeezed >= 1) & ~upper)
-        return np.where(unseen, np.maximum(values, np.log(0.5 / (self.sample_size + 1))), values)
+        unseen = ((points <= 0) & ~lower) | ((points >= 1) & ~upper)
+        least = np.log(0.5 / (self.sample_size + 1))
+        return np.where(unseen, np.maximum(values, least) if self.scale.n_steps else least, values)

@@ -3,17 +3,15 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy.linalg import block_diag
 
-from betaboost.compiling import entry_point
-from betaboost.data.inputs import read_outcome
 from betaboost.data.table import Table, is_frame
 from betaboost.engine.control import TOTALS
-from betaboost.engine.effects import Effects
-from betaboost.engine.likelihood import Passes, Rows
-from betaboost.engine.pointers import call
+from betaboost.engine.effects import find_modes
 from betaboost.families.distribution import PredictiveDistribution
 from betaboost.model.fitted import FittedModel
+from betaboost.model.observed import observe
 from betaboost.random.fitted import RandomEffects
 from betaboost.random.grouping import check_nested
 from betaboost.random.structure import Structure
@@ -26,7 +24,7 @@ def forecast(model: FittedModel, table: Table, history: Any) -> PredictiveDistri
     if not is_frame(history):
         raise ValueError("history must be a frame of earlier rows, with their outcome.")
     if not len(history):
-        return model.distribution(table)
+        return model.distribution(table, model.given(table))
     inner = random.levels[0].grouping
     for name in random.grouping_columns:
         table.require(name)
@@ -34,7 +32,7 @@ def forecast(model: FittedModel, table: Table, history: Any) -> PredictiveDistri
     uses = (learnt.levels[-1].grouping.codes(table) >= 0) & (inner.codes(table) < 0)
     links = model.family.shifted(model.links(table), uses * learnt.effects(table).sum(axis=0))
     spread = np.where(uses, learnt.spread(table), random.spread(table))
-    return PredictiveDistribution(model.family, links, spread)
+    return model.family.distribution({**links, **model.given(table)}, spread)
 
 
 def _condition(model: FittedModel, random: RandomEffects, past: Table) -> RandomEffects:
@@ -58,24 +56,22 @@ def _condition(model: FittedModel, random: RandomEffects, past: Table) -> Random
 
     likelihood, ones = model.family.likelihood(_outcomes(model, past)), np.ones(past.n_rows)
     effects = structure.start(likelihood, ones, ones, 0 * ones, sd=1.0)
-    _integrate(
+    find_modes(
         effects, likelihood.packed, likelihood.evaluate(model.links(past)), np.zeros(2, TOTALS)
     )
     return structure.read(effects, 0, scales)
 
 
 def _outcomes(model: FittedModel, past: Table) -> np.ndarray:
-    """By the formula, or else the one column that the training table did not have."""
-    extra = [name for name in past.names if name not in model.columns]
-    if model.outcome is None and len(extra) != 1:
-        raise ValueError(
-            "The formula names no outcome, so history needs exactly one column beyond those of "
-            f"training, but it has {extra}. Keep only the outcome."
-        )
-    y = None if model.outcome else past.series(extra[0])
-    return model.scale.to_unit(*read_outcome(y, model.outcome, past))
-
-
-@entry_point
-def _integrate(effects: Effects, passes: Passes, rows: Rows, totals: np.ndarray) -> None:
-    call(effects.kernels.integrate, (effects, int(np.intp(0)), passes, rows, totals))
+    """By the formula, or else the columns that the training table did not have."""
+    y, parts = None, model.family.columns
+    if not model.outcome:
+        trials = model.trials.columns if model.trials else ()
+        extra = [name for name in past.names if name not in {*model.columns, *trials}]
+        if len(extra) + len(trials) != len(parts) or not all(name in past for name in trials):
+            raise ValueError(
+                "The formula names no outcome, so history needs exactly one column beyond those "
+                f"of training for each of its parts, {parts}, but it has {extra}. Keep only those."
+            )
+        y = pd.concat(map(past.series, [*extra, *trials]), axis=1).squeeze(axis=1)
+    return observe(model, past.data, y).y

@@ -30,6 +30,8 @@ def from_format_1(model: dict[str, Any]) -> dict[str, Any]:
         "null": np.append(null[3:], (signs * null[:3])[present]),
         "random": model["random"] and _random_effects(model["random"]),
         "filled": [],
+        "outcome": (model["outcome"],) if model["outcome"] else (),
+        "trials": None,
         "sample_size": model["total_weight"],
         "precision_shift": zeta_shift,
         "forced": None,

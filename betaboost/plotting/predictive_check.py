@@ -1,6 +1,6 @@
 """A visual predictive check: do simulated studies look like the observed one?"""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import islice, pairwise
 from typing import Any, Self
 
@@ -14,10 +14,11 @@ from betaboost.data.inputs import read_weights
 from betaboost.data.scale import Scale
 from betaboost.data.table import Table
 from betaboost.estimators.wrappers import unwrap
-from betaboost.model.scoring import observe
+from betaboost.model.observed import observe
 from betaboost.plotting import style
 
 _MOST_GROUPS = 30
+_MOST_CLASSES = 20  # With more distinct values, default cuts are rounded.
 
 
 class PredictiveCheckDisplay:
@@ -76,6 +77,7 @@ class PredictiveCheckDisplay:
             that, side by side. It need not be in the model either.
         cuts : sequence of float, optional
             The highest score of each band but the last. By default the observed quartiles.
+            Counts are taken as shares. An interval around a cut is split as the model expects.
         max_times : int
             With more distinct times than this, as at irregular visits, rows are pooled into this
             many bins of about equal size, each shown at its mean time.
@@ -93,25 +95,30 @@ class PredictiveCheckDisplay:
         check("level", level, LEVEL)
         original = Table(X)
         weights = read_weights(sample_weight, original)
-        used, cells, index = _cells(original, weights, by, time, max_times)
         final, X = unwrap(estimator, X)
         model, scale = final.model_, final.model_.scale
-        table, unit, _ = observe(model, X, y)
-        scores = scale.from_unit(unit)
-        limits = _quartiles(scores, scale) if cuts is None else _checked(cuts, scale)
+        observed = observe(model, X, y, weights)
+        used, cells, index = _cells(original, observed.weights, by, time, max_times)
+        limits = _quartiles(observed.ends[1], scale) if cuts is None else _checked(cuts, scale)
         names = _band_names(model.outcome_name, limits)
 
-        def band_shares(scores: np.ndarray) -> np.ndarray:
-            # The margin keeps a score of 3 × 0.1 in the band that ends at 0.3.
-            bands = (limits + 1e-9 * scale.width).searchsorted(scores[used])
-            totals = np.bincount(bands * len(index) + cells, weights[used], len(names) * len(index))
-            return totals / np.tile(np.bincount(cells, weights[used]), len(names))
+        totals = np.bincount(cells, weights := weights[used])
 
-        studies = model.simulate(table, np.random.default_rng(random_state))
-        simulated = [band_shares(study) for study in islice(studies, n_simulations)]
+        def band_shares(up_to: Iterable[np.ndarray]) -> np.ndarray:
+            """From whether each row is at most each limit."""
+            below = [np.bincount(cells, weights * own[used]) / totals for own in up_to]
+            return np.diff(below, axis=0, prepend=0, append=1).clip(min=0).ravel()
+
+        studies = model.simulate(
+            observed.table, observed.given, np.random.default_rng(random_state)
+        )
+        # The margin keeps a score of 3 × 0.1 in the band that ends at 0.3.
+        tops = (limits[:, None] + 1e-9 * scale.width) * observed.sizes
+        simulated = [band_shares(study <= tops) for study in islice(studies, n_simulations)]
+        recorded = band_shares(observed.up_to(observed.marginal, limit) for limit in limits)
         lower, median, upper = np.quantile(simulated, [0.5 - level / 2, 0.5, 0.5 + level / 2], 0)
         shares = pd.DataFrame(
-            {"observed": band_shares(scores), "lower": lower, "median": median, "upper": upper},
+            {"observed": recorded, "lower": lower, "median": median, "upper": upper},
             pd.MultiIndex.from_tuples(
                 [(name, *cell) for name in names for cell in index], names=[None, *index.names]
             ),
@@ -215,7 +222,7 @@ def _cells(
 
 def _quartiles(scores: np.ndarray, scale: Scale) -> np.ndarray:
     cuts = np.quantile(scores, [0.25, 0.5, 0.75], method="lower")
-    if not scale.n_steps:
+    if not scale.n_steps and len(np.unique(scores)) > _MOST_CLASSES:
         cuts = cuts.round(1 - int(np.floor(np.log10(np.ptp(scores) or scale.width))))
     inside = np.unique(cuts[cuts < scale.upper])
     return inside if len(inside) else np.array([scale.lower + scale.width / 2])

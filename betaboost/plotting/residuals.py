@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from scipy import special
 
 from betaboost.estimators.wrappers import unwrap
-from betaboost.model.scoring import observe
+from betaboost.model.observed import observe
 from betaboost.plotting import style
 
 _MOST_VECTOR_POINTS = 5000  # More would make a PDF large and slow.
@@ -45,15 +45,15 @@ class ResidualDisplay:
         X, y
             As for `score`.
         random_state : int, Generator or None
-            Seeds the residuals of discrete scores and of outcomes on a bound.
+            Seeds the residuals of discrete scores, counts, intervals and outcomes on a bound.
         ax
             As for `plot`.
         """
         final, X = unwrap(estimator, X)
-        scale = final.model_.scale
-        table, unit, _ = observe(final.model_, X, y)
-        distribution = final.model_.distribution(table)
-        return cls(distribution.quantile_residuals(scale.from_unit(unit), random_state)).plot(ax)
+        observed = observe(final.model_, X, y)
+        low, high = (end * observed.sizes for end in observed.ends)
+        residuals = observed.distribution.quantile_residuals(low, random_state, high=high)
+        return cls(residuals[observed.weights > 0]).plot(ax)
 
     def plot(self, ax: Axes | None = None) -> Self:
         """Draw the points, the diagonal, and a pointwise 95% band for independent residuals.

@@ -6,9 +6,8 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from betaboost.data.scale import Scale
 from betaboost.estimators.wrappers import unwrap
-from betaboost.model.scoring import observe
+from betaboost.model.observed import Observed, observe
 from betaboost.plotting import style
 
 _MOST_SCORES, _MOST_BINS = 101, 50
@@ -47,7 +46,8 @@ class RootogramDisplay:
 
         A discrete scale of up to 100 steps has a bar for each score. Other outcomes are binned, and
         a bound that occurs has a bar of its own beside the scale. Under `re()` all groups count as
-        new.
+        new. Counts are shown as shares. Classes have a bar each, and any other interval is spread
+        over its bars as the model expects.
 
         Parameters
         ----------
@@ -59,18 +59,13 @@ class RootogramDisplay:
         """
         final, X = unwrap(estimator, X)
         model, scale = final.model_, final.model_.scale
-        table, unit, weights = observe(model, X, y, sample_weight)
-        scores = scale.from_unit(unit)
-        weights = weights / weights.sum()
-        distribution = model.marginal(table)
-        edges = _edges(scores, scale)
+        observed = observe(model, X, y, sample_weight)
+        weights, edges = observed.weights / observed.weights.sum(), _edges(observed)
+        sides = (observed.up_to, observed.predicted_up_to)
         # A bar holds its upper edge, but an upper bound is set apart.
-        is_top = edges[1:-1] == scale.upper
         up_to = [
-            (weights @ (scores < edge), weights @ distribution.below(edge))
-            if top
-            else (weights @ (scores <= edge), weights @ distribution.cdf(edge))
-            for edge, top in zip(edges[1:-1], is_top, strict=True)
+            [weights @ side(observed.marginal, edge, edge == scale.upper) for side in sides]
+            for edge in edges[1:-1]
         ]
         shares = np.diff(np.vstack([[0, 0], *up_to, [1, 1]]), axis=0).clip(min=0)
         centres = pd.Index((edges[:-1] + edges[1:]) / 2, name=model.outcome_name)
@@ -106,8 +101,12 @@ class RootogramDisplay:
         return self
 
 
-def _edges(scores: np.ndarray, scale: Scale) -> np.ndarray:
+def _edges(observed: Observed) -> np.ndarray:
     """Of the bars. The outer two also take in all that lies beyond them."""
+    scale, scores = observed.model.scale, np.array(observed.ends)[:, observed.weights > 0].ravel()
+    if not observed.is_exact.all():
+        ends = np.unique(scores)
+        return ends if len(ends) <= _MOST_BINS else np.linspace(ends[0], ends[-1], _MOST_BINS)
     if scale.n_steps and scale.n_steps < _MOST_SCORES:
         return scale.lower + scale.width / scale.n_steps * (np.arange(scale.n_steps + 2) - 0.5)
     inside = scores[(scores > scale.lower) & (scores < scale.upper)]

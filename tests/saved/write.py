@@ -39,6 +39,8 @@ MODELS = {
     "cloglog": BetaBoostLSS("ends ~ forced(x) + g", link="cloglog", n_estimators=20),
     "curve": BetaBoostLSS("y ~ forced(s(x) + z) + g", n_estimators=5),
     "ordered": BetaBoostRegressor("ends ~ x + g", boundary="ordered"),
+    "interval": BetaBoostLSS("low + high ~ forced(x) + g", outcome="interval", n_estimators=20),
+    "counts": BetaBoostLSS("hits + tries ~ x + re(patient)", outcome="counts", n_estimators=20),
 }
 
 
@@ -56,6 +58,8 @@ def simulate(n=200):
     outcomes = {"y": y, "score": (10 * y).round(), "top": (10 * y).round()}
     outcomes["best"] = np.where(np.arange(n) == np.nanargmax(x + z), 1, y)
     outcomes["ends"] = np.where(abs(y - 0.5) > 0.38, y.round(), y)
+    outcomes |= {"low": np.floor(5 * y) / 5, "high": np.ceil(5 * y) / 5}
+    outcomes |= {"hits": rng.binomial(hour, y), "tries": hour}
     return pd.DataFrame(columns | outcomes)
 
 
