@@ -49,8 +49,8 @@ class Linearised:
         places = [slice(*ends) for ends in pairwise(np.cumsum([0, *map(len, columns)]))]
         gram = np.empty((places[-1].stop,) * 2)
         for k, m in combinations_with_replacement(range(len(columns)), 2):
-            if k == m:  # The product of a matrix with itself takes half the time.
-                scaled = columns[k] * np.sqrt(self.information[k, k].clip(min=0))
+            if k == m and self.information[k, k].min() >= 0:  # Symmetry halves the time.
+                scaled = columns[k] * np.sqrt(self.information[k, k])
                 block = scaled @ scaled.T
             else:
                 block = columns[k] @ (columns[m] * self.information[k, m]).T

@@ -60,6 +60,8 @@ class Pass(NamedTuple):
     constants: Sequence[float] = ()
     n_scratch: int = 0
     penalises: bool = False
+    #: If its `constants` raise the information to keep steps safe, those that leave it as it is.
+    exact_constants: Sequence[float] = ()
 
 
 class Passes(NamedTuple):
@@ -102,6 +104,14 @@ class Likelihood:
         for row, (k, m) in enumerate(sorted((k, m) for k, m in coupled if m <= k)):
             pairs[k, m] = pairs[m, k] = row
         return pairs
+
+    @property
+    def exact(self) -> "Likelihood":
+        """With the information that standard errors need. A row's may be negative."""
+        if not any(own.exact_constants for own in self.passes):
+            return self
+        passes = [p._replace(constants=p.exact_constants or p.constants) for p in self.passes]
+        return Likelihood(self.parameters, passes)
 
     def new_rows(self, n_rows: int) -> Rows:
         return Rows(

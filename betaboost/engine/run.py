@@ -106,6 +106,13 @@ class Run:
                 progress(len(iterations))
         return self
 
+    def finish(self) -> None:
+        """Give the last state its exact information. No update may follow."""
+        if (exact := self.problem.target.likelihood.exact) is not self.problem.target.likelihood:
+            self.objective = self.objective._replace(passes=exact.packed)
+            self.control[["newton_steps", "n_failures"]] = 0
+            self._update(np.array([START]), np.array([NO_LEARNER]))
+
     def _update(self, turns: np.ndarray, learners: np.ndarray) -> None:
         count = len(turns)
         updates = Updates(

@@ -43,6 +43,7 @@ class _Fit:
         links: np.ndarray | None = None,
     ) -> None:
         """`links` are its predictors without random effects, if they are not the model's."""
+        run.finish()
         self.prepared = prepared
         self.model = model
         self.run = run
@@ -63,7 +64,7 @@ class _Fit:
         if sampling or self.is_boosted and is_known.any():
             values, variances, dfs = self._corrected(name, functionals, sampling)
             values += constants
-        values, variances = np.where(is_known, [values, variances], np.nan)
+        values, variances = np.where(is_known & (variances > 0), [values, variances], np.nan)
         return Estimates(
             names, values, variances, dfs, self.n_rows, int(self.prepared.people.sum())
         )

@@ -71,11 +71,12 @@ def cell_passes(
     A row that is not `inside` a cell has the density of its `exact` value, if it has one.
     """
     points = np.where(inside, cells[POINT], exact)
-    change = Pass(_evaluate, (ETA, ZETA), np.vstack([cells, inside]), n_scratch=6)
+    cells = np.vstack([cells, inside])
+    change = Pass(_evaluate, (ETA, ZETA), cells, (True,), n_scratch=6, exact_constants=(False,))
     return [density_pass(points, ~np.isnan(points)), change]
 
 
-def _evaluate(rows: Rows, cells: np.ndarray, _: np.ndarray, start: int, stop: int) -> None:
+def _evaluate(rows: Rows, cells: np.ndarray, constants: np.ndarray, start: int, stop: int) -> None:
     work = rows.scratch
     for i in range(start, stop):
         (mu, rest), phi = mean(rows.predictors[ETA, i]), precision(rows.predictors[ZETA, i])
@@ -100,7 +101,7 @@ def _evaluate(rows: Rows, cells: np.ndarray, _: np.ndarray, start: int, stop: in
         rows.loss[i] -= inside * (work[0, i] - cells[_LOG_JACOBIAN, i])
         rows.scores[ETA, i] += inside * work[1, i]
         rows.scores[ZETA, i] += inside * work[2, i]
-    information = rows.information
+    information, is_floored = rows.information, constants[0] > 0
     for i in range(start, stop):  # Rounding hides the scores' variance within the cell.
         first, second, inside = (
             information[ETA_ETA, i],
@@ -108,8 +109,9 @@ def _evaluate(rows: Rows, cells: np.ndarray, _: np.ndarray, start: int, stop: in
             cells[_INSIDE, i],
         )
         first = information[ETA_ETA, i] = max(first - inside * work[3, i], _FLOOR_ETA * first)
-        second = information[ZETA_ZETA, i] = max(second - inside * work[5, i], _FLOOR_ZETA * second)
-        most = math.sqrt(abs(first * second))
+        least, second = _FLOOR_ZETA * second, second - inside * work[5, i]
+        second = information[ZETA_ZETA, i] = max(second, least) if is_floored else second
+        most = math.sqrt(abs(first * second)) if is_floored else math.inf
         shared = information[ETA_ZETA, i] - inside * work[4, i]
         information[ETA_ZETA, i] = clip(shared, -most, most)
 
