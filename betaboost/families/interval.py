@@ -8,6 +8,7 @@ from betaboost.data.scale import Scale
 from betaboost.engine.likelihood import Pass
 from betaboost.families.base import Links
 from betaboost.families.beta import Beta
+from betaboost.families.distribution import PredictiveDistribution
 from betaboost.families.quadrature import quadrature
 from betaboost.families.rounding import cell_passes, cells_between
 
@@ -61,6 +62,10 @@ class IntervalBeta(Beta):
         spans = ~exact & self.informs(y)
         cells = cells_between(np.where(spans, low, 0.4), np.where(spans, high, 0.6))
         return cell_passes(cells, spans, np.where(exact, low, np.nan))
+
+    def distribution(self, links: Links, spread: np.ndarray) -> PredictiveDistribution:
+        """Of the exact value."""
+        return Beta(self.scale, link=self.link).distribution(links, spread)
 
     def residuals(self, name: str, links: Links, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return self.score_residuals(name, links, y)
