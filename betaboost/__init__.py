@@ -9,6 +9,7 @@ from betaboost.inference.bootstrap_result import BootstrapResult
 from betaboost.inference.permutation import PermutationResult, permutation_test
 from betaboost.inference.stability import StabilitySelector
 from betaboost.metrics import crps_score, log_likelihood_score, pseudo_r2
+from betaboost.screening.screen import screen_outcomes
 
 __version__ = "0.2.0.dev0"
 
@@ -25,4 +26,5 @@ __all__ = [
     "log_likelihood_score",
     "permutation_test",
     "pseudo_r2",
+    "screen_outcomes",
 ]

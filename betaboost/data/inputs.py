@@ -15,6 +15,7 @@ _MOST_ROWS_NAMED = 5
 
 def name_rows(rows: np.ndarray) -> str:
     """For a message: how many rows a mask has, and the first ones' positions."""
+    rows = np.asarray(rows.reshape(len(rows), -1).any(axis=1))
     first, count = np.flatnonzero(rows)[:_MOST_ROWS_NAMED].tolist(), int(rows.sum())
     positions = ", ".join(map(str, first)) + ", ..." * (count > len(first))
     return f"{count} of {len(rows)} rows (at position{'s' * (count > 1)} {positions})"
@@ -44,7 +45,7 @@ def read_outcome(
         gaps = np.isnan(values)
         problem, bad = ("missing (NaN)", gaps) if gaps.any() else ("infinite", np.isinf(values))
         raise ValueError(
-            f"{title} is {problem} in {name_rows(bad.reshape(len(bad), -1).any(axis=1))}. Drop "
+            f"{title} is {problem} in {name_rows(bad)}. Drop "
             "those rows, for instance with data.dropna(subset=...), or correct them."
             + " An interval's open end is the bound."
             * ("low" in parts)
@@ -68,18 +69,18 @@ def _in_parts(y: Any, title: str, parts: Sequence[str]) -> Any:
     return y
 
 
-def outcome_columns(y: Any, values: np.ndarray, table: Table) -> list[str | None]:
-    """For each column of `y`, the one in the table that it was made from, if any."""
+def outcome_columns(y: Any, values: np.ndarray, table: Table) -> set[str]:
+    """Those of the table that `y` was made from."""
 
-    def is_source(name: str | None, own: np.ndarray) -> bool:
-        if not (name and name in table and table.is_numeric(name)):
+    def is_source(name: str, own: np.ndarray) -> bool:
+        if not (name in table and table.is_numeric(name)):
             return False
         column = table.numbers(name)
         vary = np.ptp(column) > 0 and np.ptp(own) > 0
         return bool(vary and abs(np.corrcoef(column, own)[0, 1]) > 1 - 1e-9)
 
     pairs = zip(names_of(y), values.reshape(len(values), -1).T, strict=False)
-    return [name if is_source(name, own) else None for name, own in pairs]
+    return {name for name, own in pairs if name and is_source(name, own)}
 
 
 def copies_of(values: np.ndarray, table: Table, among: Collection[str]) -> set[str]:

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from betaboost.data.inputs import name_rows
+
 _GRID_TOLERANCE = 1e-3  # In steps. It lets 33.33 stand for 100 / 3.
 # The errors that a few operations leave in double and in single precision, relative to the scale.
 _DOUBLE, _SINGLE = 1e-14, 2.5e-7
@@ -46,10 +48,10 @@ class Scale:
         outside = (unit < 0) | (unit > 1)
         if outside.any():
             raise ValueError(
-                f"{name} has {outside.sum()} of {len(y)} values outside "
-                f"bounds=({self.lower:g}, {self.upper:g}): it runs from {y.min():.9g} to "
-                f"{y.max():.9g}. Pass the ends of its scale as bounds=(lower, upper), and check "
-                "for codes that stand for missing values."
+                f"{name} is outside bounds=({self.lower:g}, {self.upper:g}) in "
+                f"{name_rows(outside)}: it runs from {y.min():.9g} to {y.max():.9g}. Pass the ends "
+                "of its scale as bounds=(lower, upper), and check for codes that stand for missing "
+                "values."
             )
         if self.n_steps is None:
             return unit

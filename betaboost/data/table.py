@@ -146,6 +146,11 @@ class Table:
         taken.quiet = self.quiet
         return taken
 
+    def select(self, names: Sequence[str]) -> "Table":
+        if len(names) == len(self.names):
+            return self
+        return Table(self.data.take([self._positions[name] for name in names], axis=1), names)
+
     def assigned(self, name: str, values: Any) -> "Table":
         """The same with other values in one column. The rest is neither copied nor read again."""
         frame = pd.DataFrame(self.data, copy=False).copy(deep=False)

@@ -10,6 +10,7 @@ from betaboost.engine.algebra import add_scaled, copy, fill
 from betaboost.engine.control import ANY, LEAP, NO_LEARNER, START
 from betaboost.engine.design import Design
 from betaboost.engine.effects import Effects
+from betaboost.engine.elementary import clip
 from betaboost.engine.proposals import Proposals, propose
 from betaboost.engine.search import Search
 from betaboost.engine.smoothers import Smoothers
@@ -20,6 +21,8 @@ from betaboost.engine.threads import Threads, for_each
 MAX_FAILURES = 6  # After so many failed updates in a row, the loop idles.
 _MAX_ATTEMPTS, _MAX_CATCHING_UP = 6, 20
 _LAG = 0.05  # How far free parameters may trail behind their maximum between updates.
+_QUADRATIC = 0.5  # A step over which the risk is nearly a parabola.
+_MOST_STRETCH = 4.0
 
 
 class Updates(NamedTuple):
@@ -66,7 +69,7 @@ def boost(
             for_each(across, n_due, propose, arguments)
 
             k, length = _take_step(objective, states, effects, threads, control, turn, proposals)
-            _settle(objective, states, effects, threads, control, turn, proposals)
+            settle(objective, states, effects, threads, control, turn, proposals)
             if turn == ANY:
                 updates.predictors[update] = k
             if length > 0 and records[k]["place"] == LEAP:
@@ -142,7 +145,7 @@ def _take_step(
 
 
 @stage
-def _settle(
+def settle(
     objective: Objective,
     states: States,
     effects: Effects,
@@ -162,8 +165,15 @@ def _settle(
             break
         if share < 0.01 or totals["decrement"] < control["negligible_gain"]:
             break
-        if move(objective, states, effects, threads, control, k, direction, shifts, 0.0, share) > 0:
-            control["slot"], share = 1 - control["slot"], min(2 * share, 1.0)
-            control["newton_steps"] -= 1
-        else:
+        gain = move(objective, states, effects, threads, control, k, direction, shifts, 0.0, share)
+        if not gain > 0:
             share /= 4
+            continue
+        control["slot"], control["newton_steps"] = 1 - control["slot"], control["newton_steps"] - 1
+        if totals["longest_step"] < _QUADRATIC and not effects.kernels.integrate:
+            # The information is the expected one. The gain shows how far off it was, and so how
+            # long the next step should be (Barzilai and Borwein 1988).
+            bend = (2 - gain / (share * totals["decrement"])) / share
+            share = 1 / clip(bend, 1 / _MOST_STRETCH, _MOST_STRETCH)
+        else:
+            share = min(2 * share, 1.0)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -33,7 +34,7 @@ class Target:
 
     likelihood: Likelihood
     #: Intercepts close enough for Newton's method, by name, from the training weights.
-    guess: Callable[[np.ndarray], Mapping[str, float]]
+    guess: Callable[[np.ndarray], Mapping[str, Any]]
     informs_precision: np.ndarray  # (n,)
     loss_caps: np.ndarray  # (n,) The most that each row may lose when it is held out.
 

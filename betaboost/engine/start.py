@@ -56,20 +56,9 @@ def new_states(problem: Problem, sample: Sample, effects: Effects) -> States:
 def new_objective(problem: Problem, sample: Sample, states: States) -> Objective:
     target, parameters = problem.target, problem.target.likelihood.parameters
     rows, owners = target.likelihood.new_rows(len(sample.training)), states.owners
-    count, weights = len(parameters), sample.smoothers.weights
-    means, precision = np.zeros(len(owners)), np.zeros((len(owners),) * 2)
+    count, weights, means = len(parameters), sample.smoothers.weights, np.zeros(len(owners))
     means[:count] = [parameter.prior_mean for parameter in parameters]
-    precision[:count, :count] = np.diag([parameter.prior_sd**-2.0 for parameter in parameters])
-    for k in set(owners[count:].tolist()):
-        own = np.flatnonzero(owners == k)[1:]
-        columns = states.columns[1 + own - count]
-        centred = columns - (columns @ weights / weights.sum())[:, None]
-        block = (centred * weights) @ centred.T / (weights.sum() * VAGUE_SD**2)
-        if len(sds := problem.predictors[k].forced_sds):
-            block += np.diag(np.power(sds, -2.0))
-        if k == states.precision:
-            block += _thin_rows_prior(columns[:, target.informs_precision & (weights > 0)])
-        precision[np.ix_(own, own)] = block
+    informs = target.informs_precision & (weights > 0)
     held_out = np.array([problem.weights * sample.held_out, target.loss_caps])
     return Objective(
         passes=target.likelihood.packed,
@@ -77,22 +66,46 @@ def new_objective(problem: Problem, sample: Sample, states: States) -> Objective
         held_out=held_out if sample.held_out.any() else np.empty((2, 0)),
         active=np.array([parameters[k].has_intercept for k in owners]),
         prior_means=means,
-        prior_precision=precision,
+        prior_precision=prior_precision(problem, states, weights, informs),
         loss=rows.loss,
         penalty=rows.penalty,
         scratch=rows.scratch,
     )
 
 
-def _thin_rows_prior(columns: np.ndarray) -> np.ndarray:
+def prior_precision(
+    problem: Problem, states: States, weights: np.ndarray, informs: np.ndarray
+) -> np.ndarray:
+    """Of the free parameters. `informs` marks the rows that bear on the precision.
+
+    With a leading axis on that and the weights, the result has it too.
+    """
+    parameters, owners = problem.target.likelihood.parameters, states.owners
+    count, shares = len(parameters), weights / weights.sum(axis=-1, keepdims=True)
+    precision = np.zeros((*weights.shape[:-1], len(owners), len(owners)))
+    precision[..., :count, :count] = np.diag([own.prior_sd**-2.0 for own in parameters])
+    for k in set(owners[count:].tolist()):
+        own = np.flatnonzero(owners == k)[1:]
+        columns = states.columns[1 + own - count]
+        centred = columns - (shares @ columns.T)[..., None]
+        block = (centred * shares[..., None, :]) @ centred.mT / VAGUE_SD**2
+        if len(sds := problem.predictors[k].forced_sds):
+            block += np.diag(np.power(sds, -2.0))
+        if k == states.precision:
+            block += _thin_rows_prior(columns, informs[..., None, :])
+        precision[..., own[:, None], own] = block
+    return precision
+
+
+def _thin_rows_prior(columns: np.ndarray, informs: np.ndarray) -> np.ndarray:
     """A standard normal prior on the forced part of the log precision, at rows of high leverage.
 
     A mean that fits such rows exactly would let their precision grow without bound.
     """
-    design = np.vstack([np.ones(columns.shape[1]), columns])
-    inverse = np.linalg.pinv(design @ design.T, rcond=1e-10, hermitian=True)
-    thin = columns[:, np.sum(inverse @ design * design, axis=0) > _THIN_LEVERAGE]
-    return thin @ thin.T
+    design = np.vstack([np.ones(columns.shape[1]), columns]) * informs
+    inverse = np.linalg.pinv(design @ design.mT, rcond=1e-10, hermitian=True)
+    is_thin = np.sum(inverse @ design * design, axis=-2, keepdims=True) > _THIN_LEVERAGE
+    return (columns * is_thin) @ columns.T
 
 
 def new_proposals(problem: Problem, candidates: Candidates, states: States) -> Proposals:

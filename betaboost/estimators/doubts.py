@@ -1,6 +1,6 @@
 """Input that can be fitted, but probably does not mean what it says."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 import pandas as pd
@@ -20,17 +20,20 @@ _RARE = 0.1  # It has at most this share of the rows.
 _MOST_NAMED = 5
 
 
-def find_doubts(
+def doubts_of_outcome(
     catalogue: Catalogue, table: Table, y: np.ndarray, family: Family, title: str
 ) -> Iterator[str]:
     """Messages that name the column, the cause and the remedy."""
-    yield from _far_values(catalogue, table)
     if not family.scale.margin and (exact := family.has_density(y)).any():
         yield from _nudged_outcomes(family.points(y)[exact | ~family.off_mass(y)], family, title)
     for term in products(catalogue.bases[MU], "forced"):
-        yield from _levels_on_a_bound(term, table, y, family)
-    sides = {id(own): own for own in map(catalogue.refitted.get, family.with_terms) if own}
-    aliased = [name for forced in sides.values() for name in _aliased(forced)]
+        yield from levels_on_a_bound(term, table, y, family)
+
+
+def doubts_of_terms(catalogue: Catalogue, table: Table, parameters: Iterable[str]) -> Iterator[str]:
+    yield from _far_values(catalogue, table)
+    sides = {id(own): own for own in map(catalogue.refitted.get, parameters) if own}
+    aliased = [name for forced in sides.values() for name in aliased_columns(forced)]
     if aliased:
         yield (
             f"The forced column {_list(list(dict.fromkeys(aliased)))} is constant, or earlier ones "
@@ -101,7 +104,7 @@ def _nudged_outcomes(y: np.ndarray, family: Family, title: str) -> Iterator[str]
             )
 
 
-def _levels_on_a_bound(term: Product, table: Table, y: np.ndarray, family: Family) -> Iterator[str]:
+def levels_on_a_bound(term: Product, table: Table, y: np.ndarray, family: Family) -> Iterator[str]:
     low, high = family.ends(y)
     inside = np.column_stack([low > 0, high < 1, family.off_mass(y)])
     if inside.all():
@@ -118,7 +121,7 @@ def _levels_on_a_bound(term: Product, table: Table, y: np.ndarray, family: Famil
         yield (
             f"In {term.label}, every row of {_list(list(map(str, any_inside.index[~any_inside])))} "
             "lies on a bound, so its coefficient for the mean says nothing. Merge that level with "
-            "another, or read its effect from the bound's terms."
+            "another, or read its effect from any terms of the bound."
         )
 
 
@@ -127,7 +130,7 @@ def _invert(matrix: np.ndarray, scratch: np.ndarray) -> None:
     invert(matrix, scratch)  # As the Newton step does, so that both drop the same columns.
 
 
-def _aliased(forced: Refitted) -> list[str]:
+def aliased_columns(forced: Refitted) -> list[str]:
     """The columns that a constant and those before them determine."""
     if not (keys := forced.keys):
         return []

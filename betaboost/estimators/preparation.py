@@ -9,10 +9,11 @@ import numpy as np
 from betaboost.data.table import Table
 from betaboost.engine.problem import Additive, Problem
 from betaboost.estimators.config import Config
-from betaboost.estimators.doubts import find_doubts
+from betaboost.estimators.doubts import doubts_of_outcome, doubts_of_terms
 from betaboost.estimators.reading import Data
 from betaboost.families.base import BOUNDS, MU, PHI, Evidence, Family
 from betaboost.families.links import LINKS
+from betaboost.formula.terms import Term, random_terms
 from betaboost.random.grouping import fit_groupings
 from betaboost.random.structure import Structure
 from betaboost.selection.forms import best_form
@@ -36,8 +37,13 @@ class Prepared:
     problem: Problem
 
 
-def prepare(config: Config, data: Data, family: Family | None = None) -> Prepared:
-    """A resample is given the `family` of the whole table, so that both estimate one model."""
+def prepare(
+    config: Config, data: Data, family: Family | None = None, catalogue: Catalogue | None = None
+) -> Prepared:
+    """A resample is given the `family` of the whole table, so that both estimate one model.
+
+    A `catalogue` of the same rows and terms spares building it again.
+    """
     kept = np.flatnonzero(data.weights)
     table = data.table if len(kept) == data.table.n_rows else data.table.take(kept)
     weights, are_counts = data.weights[kept], config.weight_kind == "counts"
@@ -47,16 +53,19 @@ def prepare(config: Config, data: Data, family: Family | None = None) -> Prepare
     weights = weights / unit
     y = data.y[kept]
     points = config.family.points(y)
-    groupings = data.random_terms and fit_groupings(data.random_terms, table, weights)
-    random = Structure.of(groupings, table, weights, are_counts) if groupings else None
+    random = None
+    if mixed := random_terms(data.terms[MU]):
+        random = Structure.of(fit_groupings(mixed, table, weights), table, weights, are_counts)
     _check_variation(points, data.title)
-    forms = [family] if family else _forms(config, data, table, points, people)
-    forms[0].check_informative(y, data.title)
+    forms = [family] if family else _suitable_forms(config, data, table, points, people)
+    if not forms[0].is_graded(y):
+        raise ValueError(
+            f"{data.title} lies on a bound, or in one of two classes, in every row, so it is "
+            "binary. Use a classifier, or check bounds=."
+        )
 
     names = dict.fromkeys(name for form in forms for name in form.with_terms)
-    terms = {name: data.terms[name] for name in names}
-    balanced, smooth = config.learners == "balanced", config.effects == "smooth"
-    catalogue = build_catalogue(terms, table, weights, balanced, smooth)
+    catalogue = catalogue or catalogue_of(config, {k: data.terms[k] for k in names}, table, weights)
     targets = [form.target(y, people, config.safeguards) for form in forms]
     problem = Problem(
         targets[0],
@@ -71,29 +80,46 @@ def prepare(config: Config, data: Data, family: Family | None = None) -> Prepare
     )
     best = best_form(problem, targets)
     problem = replace(problem, target=targets[best])
-    if family is None:
-        for message in find_doubts(catalogue, table, y, forms[best], data.title):
+    if family is None and not table.quiet:
+        for message in (
+            *doubts_of_terms(catalogue, table, forms[best].with_terms),
+            *doubts_of_outcome(catalogue, table, y, forms[best], data.title),
+        ):
             warnings.warn(message, UserWarning, stacklevel=4)
     return Prepared(data, kept, table, y, people, unit, forms[best], catalogue, random, problem)
 
 
-def _forms(
+def catalogue_of(
+    config: Config, terms: Mapping[str, list[Term]], table: Table, weights: np.ndarray
+) -> Catalogue:
+    balanced, smooth = config.learners == "balanced", config.effects == "smooth"
+    return build_catalogue(terms, table, weights, balanced, smooth)
+
+
+def forms_of(
+    config: Config, mean: list[Term], table: Table, n_rows: float, on_bounds: tuple[float, float]
+) -> list[Family]:
+    written = frozenset(bound for bound in BOUNDS if config.formulas[bound] is not None)
+    n_forced = count_forced(mean, table) if any(on_bounds) else 0
+    evidence = Evidence(
+        config.scale, n_rows, on_bounds, n_forced, written, bool(random_terms(mean))
+    )
+    return [replace(form, link=config.link) for form in config.family.options(evidence)]
+
+
+def _suitable_forms(
     config: Config, data: Data, table: Table, y: np.ndarray, people: np.ndarray
 ) -> list[Family]:
     lower, upper = float(people @ (y <= 0)), float(people @ (y >= 1))
-    written = frozenset(bound for bound in BOUNDS if config.formulas[bound] is not None)
     for bound, n_rows in zip(BOUNDS, (lower, upper), strict=True):
-        if bound in written and not n_rows:
+        if config.formulas[bound] is not None and not n_rows and not table.quiet:
             warnings.warn(
                 f"{data.title} has no row on its {bound} bound, so {bound}_formula is not used. "
                 "Check bounds=, or leave that formula out.",
                 UserWarning,
                 stacklevel=5,
             )
-    n_forced = count_forced(data.terms[MU], table) if lower or upper else 0
-    mixed = bool(data.random_terms)
-    evidence = Evidence(config.scale, float(people.sum()), (lower, upper), n_forced, written, mixed)
-    return [replace(form, link=config.link) for form in config.family.options(evidence)]
+    return forms_of(config, data.terms[MU], table, float(people.sum()), (lower, upper))
 
 
 def _additive(

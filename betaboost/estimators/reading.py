@@ -1,6 +1,6 @@
 """The checked input of a fit: the table, the outcome, and each parameter's terms."""
 
-from collections.abc import Collection, Set
+from collections.abc import Collection, Sequence, Set
 from dataclasses import dataclass
 from itertools import chain
 from typing import Any
@@ -20,15 +20,8 @@ from betaboost.data.table import Table, names_of
 from betaboost.data.variables import Variable
 from betaboost.estimators.config import Config
 from betaboost.families.base import MU, TRIALS
-from betaboost.formula.parsing import Formula, parse
-from betaboost.formula.terms import (
-    BOOSTED,
-    Forced,
-    RandomTerm,
-    SplineTerm,
-    Term,
-    columns_of,
-)
+from betaboost.formula.parsing import parse
+from betaboost.formula.terms import BOOSTED, Forced, SplineTerm, Term, columns_of, random_terms
 from betaboost.random.grouping import nest
 
 
@@ -46,11 +39,8 @@ class Data:
     groups: np.ndarray | None  # As given, or else the outermost of the random effects.
     has_own_groups: bool
     terms: dict[str, list[Term]]
-    reserved: set[str]  # Columns that `.` leaves out: the weights, the groups and the outcome.
-
-    @property
-    def random_terms(self) -> list[RandomTerm]:
-        return _random(self.terms[MU])
+    #: Columns that `.` leaves out: the weights, the groups and the outcome.
+    reserved: Set[str] = frozenset()
 
     def columns(self, parameters: Collection[str], *kinds: type[Term]) -> set[str]:
         """Those that these parameters' terms read."""
@@ -67,60 +57,29 @@ def read_data(
     quiet: bool = False,
 ) -> Data:
     """A resample is `quiet`, and has the `reserved` columns of the whole table."""
-    formulas = {name: parse(text) for name, text in config.formulas.items()}
-    outcome = next((formula.outcome for formula in formulas.values() if formula.outcome), ())
-    for name, formula in formulas.items():
-        if formula.outcome not in ((), outcome):
-            raise ValueError(
-                f"formula and {name}_formula name different outcomes. Name it in formula only."
-            )
-    table = Table(X)
+    outcome, table, family = left_side(config), Table(X), config.family
     table.quiet = quiet
-    family = config.family
     values, title = read_outcome(y, outcome, table, family.columns)
     own = family.read(values, config.scale, title)
-    # The trials are known beforehand: `.` leaves them out, but they may be written as a term.
-    sources = [{name} - {None} for name in outcome_columns(y, values, table)]
-    leaks: set[Any] = {name for variable in outcome for name in variable.columns}.union(*sources)
+    leaks = {name for v in outcome for name in v.columns} | outcome_columns(y, values, table)
     reserved, trials = {*reserved, *named_columns(sample_weight, groups), *leaks}, None
-    if TRIALS in family.columns:
+    if TRIALS in family.columns:  # They are known beforehand, so they may be written as a term.
         name = names_of(y)[-1] or TRIALS
         trials = outcome[-1] if outcome else Variable(name, name)
-        leaks -= {trials.tree}
-    copies = set[str]()
+        leaks, reserved = leaks - {trials.tree}, reserved | set(trials.columns)
 
-    def find_copies(among: set[str]) -> set[str]:
-        forms = [values]
-        if values.ndim > 1:
-            forms = [*values.T[: 1 if trials else 2], config.scale.from_unit(family.points(own))]
-        return set[str]().union(*(copies_of(form, table, among) for form in forms))
+    terms = read_terms(config, table, leaks, reserved)
+    forms: Sequence[np.ndarray] = [values]
+    if values.ndim > 1:
+        forms = [*values.T[: 1 if trials else 2], config.scale.from_unit(family.points(own))]
+    written = (terms[k] for k, text in config.formulas.items() if k == MU or text)
+    offered = columns_of(chain.from_iterable(written), *BOOSTED, Forced)
+    copies = set[str]().union(*(copies_of(form, table, offered) for form in forms if not quiet))
+    if copies:
+        message = f"Column {min(copies)!r} equals the outcome, so it is left out. Drop it from X."
+        table.warn_once(min(copies), message)
+        terms = read_terms(config, table, leaks | copies, reserved)
 
-    def read(formula: Formula, reserved: set[str]) -> list[Term]:
-        terms = formula.terms(table, leaks, reserved)
-        if not quiet and (leaking := sorted(find_copies(columns_of(terms, *BOOSTED, Forced)))):
-            copies.update(leaking)
-            table.warn_once(
-                leaking[0],
-                f"Column {leaking[0]!r} equals the outcome, so it is left out. Drop it from X.",
-            )
-            return formula.terms(table, leaks | copies, reserved)
-        return terms
-
-    terms = {MU: read(formulas.pop(MU), reserved)}
-    random = _random(terms[MU])
-    for name, formula in formulas.items():
-        if config.formulas[name] is None:
-            terms[name] = _inherited(terms[MU])
-            continue
-        terms[name] = read(formula, reserved | {c for term in random for c in term.group.columns})
-        if _random(terms[name]):
-            raise ValueError(
-                f"Random effects belong to the mean. Move re() from {name}_formula to formula."
-            )
-
-    codes = None if groups is None else read_groups(groups, table)
-    if codes is None and random:
-        codes = nest(random, table)[-1].categories(table).codes
     weights = read_weights(sample_weight, table)
     if config.weight_kind == "counts":
         check_counts(weights)
@@ -132,18 +91,48 @@ def read_data(
         outcome=outcome,
         trials=trials,
         weights=family.weigh(own, weights, title),
-        groups=codes,
+        groups=outermost_groups(terms[MU], table) if groups is None else read_groups(groups, table),
         has_own_groups=groups is not None,
         terms=terms,
         reserved=reserved | copies,
     )
 
 
+def left_side(config: Config) -> tuple[Variable, ...]:
+    sides = {name: parse(text).outcome for name, text in config.formulas.items()}
+    outcome = next(filter(None, sides.values()), ())
+    for name, side in sides.items():
+        if side not in ((), outcome):
+            raise ValueError(
+                f"formula and {name}_formula name different outcomes. Name it in formula only."
+            )
+    return outcome
+
+
+def read_terms(
+    config: Config, table: Table, outcomes: Set[str], reserved: Set[str]
+) -> dict[str, list[Term]]:
+    """By parameter. `outcomes` are never terms, and `.` leaves out `reserved`."""
+    mean = parse(config.formula).terms(table, outcomes, reserved)
+    reserved = {*reserved, *(name for t in random_terms(mean) for name in t.group.columns)}
+    terms, inherited = {MU: mean}, _inherited(mean)
+    for name, text in config.formulas.items():
+        if name == MU:
+            continue
+        terms[name] = inherited if text is None else parse(text).terms(table, outcomes, reserved)
+        if random_terms(terms[name]):
+            raise ValueError(
+                f"Random effects belong to the mean. Move re() from {name}_formula to formula."
+            )
+    return terms
+
+
+def outermost_groups(mean: list[Term], table: Table) -> np.ndarray | None:
+    random = random_terms(mean)
+    return nest(random, table)[-1].categories(table).codes if random else None
+
+
 def _inherited(mean: list[Term]) -> list[Term]:
     """The default terms of the other parameters. The mean's direction says nothing of theirs."""
     terms = (term for term in mean if isinstance(term, (*BOOSTED, Forced)))
     return list(dict.fromkeys(t.unconstrained() if isinstance(t, SplineTerm) else t for t in terms))
-
-
-def _random(terms: list[Term]) -> list[RandomTerm]:
-    return [term for term in terms if isinstance(term, RandomTerm)]

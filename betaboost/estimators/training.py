@@ -1,6 +1,7 @@
 """A whole fit: boost to the stop, say what went wrong, and keep the result."""
 
 import warnings
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -21,12 +22,23 @@ from betaboost.random.fitted import RandomEffects
 _SHORTFALL = 0.01  # In log-likelihood: what a fit may leave ungained without a warning.
 
 
-def train(config: Config, prepared: Prepared, with_table: bool = True) -> FittedModel:
+def _warn(message: str) -> None:
+    warnings.warn(message, ConvergenceWarning, stacklevel=5)
+
+
+def train(
+    config: Config,
+    prepared: Prepared,
+    with_table: bool = True,
+    complain: Callable[[str], object] = _warn,
+) -> FittedModel:
+    """`complain` is told if the fit has not converged."""
     with tqdm(desc=config.estimator_name, unit=" iterations", disable=config.verbose <= 0) as bar:
         boosted = prepared, run, threshold, stop = boost_to_stop(config, prepared, bar.update)
     problem, data, family = prepared.problem, prepared.data, prepared.family
     table, unit, asked = prepared.table, prepared.weight_unit, config.n_estimators
-    _warn_unless_converged(config, boosted)
+    for message in _failures_to_converge(config, boosted):
+        complain(message)
     risks, paths = run.totals["risk"], read_paths(prepared.catalogue, run)
     risk, shift = risks[-1], stop.precision_shift if stop else 0.0
     if shift:
@@ -86,25 +98,23 @@ def _read_effects(prepared: Prepared, run: Run) -> RandomEffects | None:
     return random
 
 
-def _warn_unless_converged(config: Config, boosted: Boosted) -> None:
-    (_, run, _, stop), problems = boosted, []
+def _failures_to_converge(config: Config, boosted: Boosted) -> Iterator[str]:
+    _, run, _, stop = boosted
     risks, weight = run.totals["risk"], run.problem.weights.sum()
     if stop and stop.n_iterations >= 0.95 * config.max_estimators:
-        problems.append(
+        yield (
             f"The held-out risk was still falling at max_estimators={config.max_estimators}. "
             "Raise it, or raise learning_rate."
         )
     if risks[-1] > risks.min() + 0.01 * weight and config.step != "optimal":
-        problems.append(
+        yield (
             f'The training risk rose: step="{config.step}" overshoots at this precision. '
             'Use step="optimal", or lower learning_rate.'
         )
     shortfall = max(run.shortfall, stop.shortfall if stop else 0.0)
     if not shortfall <= max(_SHORTFALL, 1e-9 * weight):
-        problems.append(
+        yield (
             f"The fit did not converge: its steps fail, though they promise {shortfall:.2g} more "
             "in log-likelihood. Look for terms that determine the outcome exactly, and for "
             "outcomes that were nudged off a bound."
         )
-    for message in problems:
-        warnings.warn(message, ConvergenceWarning, stacklevel=5)

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -66,7 +66,7 @@ class Family(ABC):
     #: What the outcome's columns hold. With one, `y` is a vector.
     columns: ClassVar[tuple[str, ...]] = ("value",)
 
-    # The outcome.
+    # The outcome. A leading axis of `y` may run over several.
 
     @classmethod
     def read(cls, values: np.ndarray, scale: Scale, title: str) -> np.ndarray:
@@ -111,13 +111,10 @@ class Family(ABC):
         """What figures call `predict`'s values, from the formula's left side."""
         return labels[0] if len(labels) == 1 else "score"
 
-    def check_informative(self, y: np.ndarray, title: str) -> None:
+    def is_graded(self, y: np.ndarray) -> np.ndarray:
+        """Whether an outcome is more than binary."""
         points = self.scale.squeeze(self.points(y))
-        if not ((points > 0) & (points < 1)).any():
-            raise ValueError(
-                f"{title} lies on a bound in every row, so it is binary. Use a classifier, or "
-                "check bounds=."
-            )
+        return np.asarray(((points > 0) & (points < 1)).any(axis=-1))
 
     def has_density(self, y: np.ndarray) -> np.ndarray:
         """Whether each outcome counts with a density, rather than a probability."""
@@ -185,8 +182,11 @@ class Family(ABC):
         """The compiled steps that give the likelihood of these outcomes."""
 
     @abstractmethod
-    def guess(self, y: np.ndarray, weights: np.ndarray) -> dict[str, float]:
-        """Intercepts that are close enough for Newton's method."""
+    def guess(self, y: np.ndarray, weights: np.ndarray) -> dict[str, Any]:
+        """Intercepts that are close enough for Newton's method.
+
+        A leading axis of both arguments runs over several outcomes.
+        """
 
     def penalties(self, y: np.ndarray, people: np.ndarray) -> list[Pass]:
         """Further passes, which keep the fit finite where the likelihood would not.

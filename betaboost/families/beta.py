@@ -1,6 +1,7 @@
 """The beta distribution, continuous or rounded, on which the other families build."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 from scipy import special
@@ -65,17 +66,18 @@ class Beta(Family):
     def penalties(self, y: np.ndarray, people: np.ndarray) -> list[Pass]:
         return tie_passes(self._values(y)[0], self.has_density(y), people)
 
-    def guess(self, y: np.ndarray, weights: np.ndarray) -> dict[str, float]:
+    def guess(self, y: np.ndarray, weights: np.ndarray) -> dict[str, Any]:
         """By the method of moments."""
         values, inside = self._values(y)
         shares = weights * inside
         if not shares.any():
             return {}
-        shares /= shares.sum()
-        mean = np.clip(shares @ values, 1e-15, 1 - 1e-15)
-        variance = max(shares @ (values - mean) ** 2, (self.scale.n_steps or 1e150) ** -2.0 / 12)
+        total = shares.sum(axis=-1)
+        mean = np.clip(np.vecdot(shares, values) / total, 1e-15, 1 - 1e-15)
+        variance = np.vecdot(shares, (values - mean[..., None]) ** 2) / total
+        variance = np.maximum(variance, (self.scale.n_steps or 1e150) ** -2.0 / 12)
         phi = np.clip(mean * (1 - mean) / variance - 1, 0.01, 1e12)
-        return {MU: float(self.link_of(mean)), PHI: np.log(phi)}
+        return {MU: self.link_of(mean), PHI: np.log(phi)}
 
     def loss_caps(self, y: np.ndarray) -> np.ndarray:
         values, inside = self._values(y)

@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Mapping
 from functools import cached_property
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from scipy.special import logit
@@ -60,17 +60,18 @@ class BoundedBeta(Beta):
         own = mass_pass(self.on_mass(y), self.cumulative, place.get(SLOPE.name, NONE), *bounds)
         return [*super().passes(y), own]
 
-    def guess(self, y: np.ndarray, weights: np.ndarray) -> dict[str, float]:
+    def guess(self, y: np.ndarray, weights: np.ndarray) -> dict[str, Any]:
         guess = super().guess(y, weights)
         if not any(self.has_mass):
             return guess
-        shares = (self.on_mass(y) @ weights / weights.sum() * len(y) + 0.1) / (len(y) + 0.3)
-        log_odds = logit(shares) if self.cumulative else np.log(shares / (1 - shares.sum()))
-        own: dict[str, list[float]] = {}
+        n_rows, shares = y.shape[-1], np.vecdot(self.on_mass(y), weights) / weights.sum(axis=-1)
+        shares = (shares * n_rows + 0.1) / (n_rows + 0.3)
+        log_odds = logit(shares) if self.cumulative else np.log(shares / (1 - shares.sum(axis=0)))
+        own: dict[str, list[Any]] = {}
         for mass, value, sign in zip(self.masses, log_odds, (-1, 1), strict=True):
             if mass:
                 own.setdefault(mass.own, []).append(value - sign * guess.get(mass.tied or "", 0.0))
-        return guess | {name: float(np.mean(values)) for name, values in own.items()}
+        return guess | {name: np.mean(values, axis=0) for name, values in own.items()}
 
     def _parts(self, links: Links) -> np.ndarray:
         """The probabilities of the lower bound, the beta part and the upper bound."""

@@ -44,8 +44,8 @@ class BetaBinomial(Beta):
 
     @staticmethod
     def ends(y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        shares = y[:, 0] / y[:, 1].clip(min=1)
-        return shares, np.where(y[:, 1] > 0, shares, 1.0)
+        shares = y[..., 0] / y[..., 1].clip(min=1)
+        return shares, np.where(y[..., 1] > 0, shares, 1.0)
 
     @staticmethod
     def outcome_name(labels: Sequence[str]) -> str:
@@ -63,13 +63,10 @@ class BetaBinomial(Beta):
         return np.zeros(len(y), bool)
 
     def _values(self, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        return (y[:, 0] + 0.1) / (y[:, 1] + 0.2), self.informs(y)
+        return (y[..., 0] + 0.1) / (y[..., 1] + 0.2), y[..., 1] > 0
 
     def _logit_passes(self, y: np.ndarray) -> list[Pass]:
-        return [binomial_pass(*y.T)]
-
-    def penalties(self, y: np.ndarray, people: np.ndarray) -> list[Pass]:
-        return [restraint_pass(y[:, 1])]
+        return [binomial_pass(*y.T), restraint_pass(y[:, 1])]
 
     def sharpness(self, links: Links) -> np.ndarray:
         return np.minimum(super().sharpness(links), (2 + links[TRIALS] / 4) * self._link.sharpness)

@@ -23,7 +23,7 @@ class IntervalBeta(Beta):
 
     @classmethod
     def read(cls, values: np.ndarray, scale: Scale, title: str) -> np.ndarray:
-        low, high = scale.to_unit(values.T.ravel(), title).reshape(2, -1)
+        low, high = scale.to_unit(values, title).T
         exact = np.abs(high - low) <= _SAME * np.minimum(low, 1 - low) + 2 * np.spacing(low)
         if (backwards := (low > high) & ~exact).any():
             raise ValueError(
@@ -40,22 +40,20 @@ class IntervalBeta(Beta):
 
     @staticmethod
     def ends(y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        return y[:, 0], y[:, 1]
+        return y[..., 0], y[..., 1]
 
     @property
     def title(self) -> str:
         return "beta, observed in intervals"
 
-    def check_informative(self, y: np.ndarray, title: str) -> None:
-        super().check_informative(y, title)
-        if np.ptp(y[(y > 0) & (y < 1)]) == 0 and not self.has_density(y).any():
-            raise ValueError(
-                f"{title} has only two classes, so it is binary. Use a classifier, or give the "
-                "measured values as equal ends."
-            )
+    def is_graded(self, y: np.ndarray) -> np.ndarray:
+        """Two classes are not enough."""
+        inner = np.where((y > 0) & (y < 1), y, np.nan).reshape(*y.shape[:-2], -1)
+        several = np.fmax.reduce(inner, axis=-1) > np.fmin.reduce(inner, axis=-1)
+        return several | self.has_density(y).any(axis=-1)
 
     def has_density(self, y: np.ndarray) -> np.ndarray:
-        return y[:, 0] == y[:, 1]
+        return y[..., 0] == y[..., 1]
 
     def _logit_passes(self, y: np.ndarray) -> list[Pass]:
         (low, high), exact = self.ends(y), self.has_density(y)

@@ -220,10 +220,10 @@ def _read_token(token: Any, columns: _Columns, depth: int) -> list[Written]:
     if inner.outcome:
         raise _unreadable(text, "Only terms can be forced.")
     terms = [_written(term) for term in _expand(inner.right, columns, depth + 1).values()]
-    return [_force(term) for term in terms]
+    return [force(term) for term in terms]
 
 
-def _force(term: Written) -> Forced:
+def force(term: Written) -> Forced:
     if isinstance(term, Candidate):
         return Forced(f"forced({term.label})", term.variables)
     if isinstance(term, SplineTerm):

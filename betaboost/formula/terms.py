@@ -122,6 +122,10 @@ def columns_of(terms: Iterable[Term], *kinds: type[Term]) -> set[str]:
     return set[str]().union(*(t.columns for t in terms if not kinds or isinstance(t, kinds)))
 
 
+def random_terms(terms: Iterable[Term]) -> list[RandomTerm]:
+    return [term for term in terms if isinstance(term, RandomTerm)]
+
+
 def without_columns(terms: Iterable[Term], names: Collection[str]) -> list[Term]:
     """The terms, with `.` no longer standing for these columns."""
     return [

@@ -1,6 +1,7 @@
 """The bootstrap study of Mayr et al. (2018): refit everything, stopping included, many times."""
 
 import warnings
+from collections.abc import Set
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -14,11 +15,10 @@ from betaboost.data.inputs import named_columns, read_groups, read_outcome, read
 from betaboost.data.table import Table, as_frame_or_array, names_of, take_rows
 from betaboost.estimators.config import Config
 from betaboost.estimators.preparation import prepare
-from betaboost.estimators.reading import read_data
+from betaboost.estimators.reading import left_side, read_data
 from betaboost.estimators.training import train
 from betaboost.estimators.wrappers import unwrap
 from betaboost.families.base import Family
-from betaboost.formula.parsing import parse
 from betaboost.inference.bootstrap_result import BootstrapResult, Resample, draw_counts, levels_of
 from betaboost.inference.resampling import draw_seeds, rows_of_people, run_resamples, settled_data
 from betaboost.model.fitted import FittedModel
@@ -32,7 +32,7 @@ class _Plan(NamedTuple):
 
     config: Config
     family: Family
-    reserved: set[str]
+    reserved: Set[str]
     steps: Pipeline | None
     groupings: set[str]  # The columns that identify the random effects' groups.
     levels: dict[str, tuple[str, ...]]
@@ -77,7 +77,7 @@ def bootstrap_selection(
     if isinstance(estimator, Pipeline) and len(estimator) > 1:
         steps = estimator[:-1]
     config, table = Config.of(final), Table(X)
-    values = read_outcome(y, parse(final.formula).outcome, table, config.family.columns)[0]
+    values = read_outcome(y, left_side(config), table, config.family.columns)[0]
     y = pd.DataFrame(values, columns=names_of(y) if any(names_of(y)) else None).squeeze(axis=1)
     named = named_columns(sample_weight, groups)
     weights = read_weights(sample_weight, table)

@@ -1,6 +1,6 @@
 """Many refits, spread over whatever workers joblib is configured with."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
@@ -49,22 +49,37 @@ def run_resamples(
     n_jobs: int | None,
     title: str | None,
 ) -> list[Result]:
-    """`task(seed, *shared)` for each seed, with a progress bar if it has a title.
+    """`task(seed, *shared)` for each seed."""
+    size = int(np.clip(len(seeds) // (4 * effective_n_jobs(n_jobs)), 1, _LARGEST_BATCH))
+    batches = [seeds[start : start + size] for start in range(0, len(seeds), size)]
+    bar = (title, "resamples", len(seeds), size)
+    results = run_batches(_run_seeds, batches, (task, *shared), n_jobs, *bar)
+    return [result for batch in results for result in batch]
+
+
+def _run_seeds(seeds: list[int], task: Callable[..., Result], *shared: Any) -> list[Result]:
+    return [task(seed, *shared) for seed in seeds]
+
+
+def run_batches(
+    task: Callable[..., Result],
+    batches: Iterable[Any],
+    shared: tuple[Any, ...],
+    n_jobs: int | None,
+    title: str | None,
+    unit: str,
+    total: int,
+    size: int,
+) -> list[Result]:
+    """`task(batch, *shared)` for each batch of `size` units, with a progress bar if it has a title.
 
     `shared` travels once per batch at most: joblib maps large arrays into its worker processes,
     and scatters them once over a Dask cluster.
     """
-    size = int(np.clip(len(seeds) // (4 * effective_n_jobs(n_jobs)), 1, _LARGEST_BATCH))
-    batches = [seeds[start : start + size] for start in range(0, len(seeds), size)]
-    calls = (delayed(_run_batch)(task, batch, *shared) for batch in batches)
-    with tqdm(desc=title, total=len(seeds), unit=" resamples", disable=title is None) as bar:
+    with tqdm(desc=title, total=total, unit=f" {unit}", disable=title is None) as bar:
 
         class Reporting(Parallel):  # Not every backend can yield its results as they come.
             def print_progress(self) -> None:
-                bar.update(min(self.n_completed_tasks * size, len(seeds)) - bar.n)
+                bar.update(min(self.n_completed_tasks * size, total) - bar.n)
 
-        return [result for batch in Reporting(n_jobs, batch_size=1)(calls) for result in batch]
-
-
-def _run_batch(task: Callable[..., Result], seeds: list[int], *shared: Any) -> list[Result]:
-    return [task(seed, *shared) for seed in seeds]
+        return Reporting(n_jobs, batch_size=1)(delayed(task)(own, *shared) for own in batches)

@@ -1,5 +1,6 @@
 """Stability selection with complementary pairs (Shah and Samworth 2013)."""
 
+from collections.abc import Set
 from dataclasses import replace
 from typing import Any, NamedTuple, Self
 
@@ -32,7 +33,7 @@ class _Plan(NamedTuple):
 
     config: Config
     family: Family
-    reserved: set[str]
+    reserved: Set[str]
     counted: list[str]  # The parameters whose selections count.
     q: int
 

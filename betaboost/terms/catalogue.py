@@ -86,7 +86,7 @@ def build_catalogue(
     distinct = {key: sides[key] for key in keys.values()}
     siblings = {key: _siblings(side) for key, side in distinct.items()}
     if smooth:
-        distinct = {key: _with_splines(side, table, balanced) for key, side in distinct.items()}
+        distinct = {key: with_splines(side, table, balanced) for key, side in distinct.items()}
     any_spline = any(isinstance(term, SplineTerm) for side in distinct.values() for term in side)
     builder = _Builder(table, weights, Style(balanced, any_spline and not balanced))
     fitted = {key: builder.bases(side, siblings[key]) for key, side in distinct.items()}
@@ -136,7 +136,7 @@ def is_rich(x: np.ndarray, least: int = _SMOOTH_FROM) -> bool:
     return len(set(x[:50].tolist())) >= least or len(np.unique(x)) >= least
 
 
-def _with_splines(terms: list[Term], table: Table, balanced: bool) -> list[Term]:
+def with_splines(terms: list[Term], table: Table, balanced: bool) -> list[Term]:
     def has_values(least: int, name: str) -> bool:
         return table.is_numeric(name) and is_rich(table.numbers(name), least)
 

@@ -1,0 +1,1 @@
+"""One exposure against many outcomes."""

@@ -1,0 +1,86 @@
+"""The outcomes of a screen, read a batch at a time. A bad one gets a reason, and stops nothing."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from betaboost.data.table import Table, as_frame_or_array
+from betaboost.estimators.config import Config
+
+
+class Batch(NamedTuple):
+    """M outcomes, as their family reads them. A row without weight repeats another."""
+
+    y: np.ndarray  # (M, n), or (M, n, 2)
+    weights: np.ndarray  # (M, n) 0 or 1.
+    reasons: np.ndarray  # (M,) Why each cannot be fitted, or "".
+
+
+def read_parts(Y: Any, columns: Sequence[str], n_rows: int) -> list[pd.DataFrame]:
+    """A table for each of the `columns` that one outcome has. Nothing is copied."""
+    is_pair = isinstance(Y, tuple | list) and len(Y) == 2 and all(map(_is_table, Y))
+    if is_pair != (len(columns) == 2):
+        remedy = "one table, or set outcome= to match" if is_pair else "a pair of tables"
+        raise ValueError(f"This estimator's outcome has the parts {columns}. Pass Y as {remedy}.")
+    parts = list(Y) if is_pair else [Y]
+    shapes = list(map(np.shape, parts))
+    if len(set(shapes)) > 1 or len(shapes[0]) != 2 or shapes[0][0] != n_rows or 0 in shapes[0]:
+        raise ValueError(
+            f"Y has the shape {' and '.join(map(str, shapes))}, but X has {n_rows} rows. Give Y a "
+            "row for each of those and a column for each outcome; transpose it if it has the "
+            "outcomes in rows."
+        )
+    frames = [pd.DataFrame(as_frame_or_array(own), copy=False) for own in parts]
+    first, last = frames[0].columns, frames[-1].columns
+    if not first.equals(last) and set(first) == set(last):
+        raise ValueError("The two tables of Y have their columns in different orders. Align them.")
+    return frames
+
+
+def _is_table(value: Any) -> bool:
+    return len(np.shape(value)) == 2
+
+
+def read_batch(config: Config, parts: Sequence[pd.DataFrame], rows: np.ndarray) -> Batch:
+    family, reasons = config.family, np.array([""] * parts[0].shape[1], object)
+    values = np.stack([_numbers(part, reasons).take(rows, axis=1) for part in parts], axis=-1)
+    present = ~np.isnan(values).any(axis=-1)
+    outcomes, gaps = np.nonzero(~present)
+    values[outcomes, gaps] = values[outcomes, present.argmax(axis=1)[outcomes]]
+    values = values if len(parts) > 1 else values[..., 0]
+    y, spans = np.full(values.shape, 0.5), [(0, len(values))]
+    for start, stop in spans:  # All at once, or else in halves, down to the outcomes at fault.
+        try:
+            y[start:stop] = _read(config, values[start:stop])
+        except ValueError as error:
+            if (middle := (start + stop) // 2) > start:
+                spans += [(start, middle), (middle, stop)]
+            else:
+                reasons[start] = reasons[start] or str(error)
+    present &= family.informs(y) & (reasons == "")[:, None]
+    reasons[(reasons == "") & ~present.any(axis=1)] = "The outcome says nothing in any row."
+    outcomes, gaps = np.nonzero(~present)
+    y[outcomes, gaps] = y[outcomes, present.argmax(axis=1)[outcomes]]
+    return Batch(y, 1.0 * present, reasons)
+
+
+def _read(config: Config, values: np.ndarray) -> np.ndarray:
+    if not np.isfinite(values).all():
+        raise ValueError("The outcome is empty in every row, or infinite. Check its column.")
+    end_to_end = values.reshape(-1, *values.shape[2:])
+    return config.family.read(end_to_end, config.scale, "The outcome").reshape(values.shape)
+
+
+def _numbers(frame: pd.DataFrame, reasons: np.ndarray) -> np.ndarray:
+    """An outcome to a row."""
+    if all(dtype.kind in "fiu" for dtype in set(frame.dtypes)):
+        return frame.to_numpy(float).T
+    values = np.full(frame.shape[::-1], np.nan)
+    for j, (name, column) in enumerate(frame.items()):
+        try:
+            values[j] = Table(column.to_frame(str(name))).numbers(str(name))
+        except (ValueError, TypeError) as error:
+            reasons[j] = str(error)
+    return values
