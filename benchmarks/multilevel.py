@@ -47,7 +47,7 @@ def beside_glmmtmb(folder):
         model = BetaBoostRegressor(f"y ~ forced({fixed}) + {ours}", boundary="ordered").fit(frame)
         options = {
             "formula": f"y ~ {fixed} + {theirs}",
-            "ordered": bool(frame.y.isin([0, 1]).any()),
+            "family": "ordbeta" if frame.y.isin([0, 1]).any() else "beta_family",
         }
         r, table = run_r("speed_glmmtmb.R", {"visits": frame}, **options), model.coefficient_table()
         seconds = median_seconds(

@@ -120,7 +120,7 @@ def forced(n_rows):
         BetaBoostRegressor(f"y ~ forced({' + '.join(terms)})").fit(frame).coefficient_table()
 
     fit()  # the warm-up
-    r_seconds = run_r("speed_betareg.R", {"train": frame}, terms=terms)["fit"]
+    r_seconds = run_r("speed_betareg.R", {"train": frame}, terms=terms, link="logit")["fit"]
     return median_seconds(fit), r_seconds, "all forced, with the table; R is betareg"
 
 
@@ -134,8 +134,8 @@ def mixed_model():
 
     fit()  # the warm-up
     formula = "y / 70 ~ years + male + (1 | patient) + (0 + years | patient)"
-    r_seconds = run_r("speed_glmmtmb.R", {"visits": visits}, formula=formula, ordered=False)["fit"]
-    return median_seconds(fit), r_seconds, "2,000 iterations; R is glmmTMB, run to convergence"
+    r = run_r("speed_glmmtmb.R", {"visits": visits}, formula=formula, family="beta_family")
+    return median_seconds(fit), r["fit"], "2,000 iterations; R is glmmTMB, run to convergence"
 
 
 WORKLOADS = {

@@ -5,8 +5,8 @@ suppressMessages(library(betareg))
 
 train <- read_frame("train")
 fit <- function() {
-  model <- betareg(reformulate(settings$terms, "y"), train)
-  cbind(coef(model), sqrt(diag(vcov(model))))
+  model <- betareg(reformulate(settings$terms, "y"), train, link = settings$link)
+  list(table = cbind(coef(model), sqrt(diag(vcov(model)))), log_likelihood = model$loglik)
 }
-invisible(fit()) # the warm-up
-write_result(fit = median_seconds(fit))
+first <- fit() # also the warm-up
+write_result(fit = median_seconds(fit), log_likelihood = first$log_likelihood)

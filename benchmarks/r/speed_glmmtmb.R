@@ -1,10 +1,10 @@
-# Fit and time a mixed model with glmmTMB.
+# Fit and time a model with glmmTMB.
 source("exchange.R")
 source("timing.R")
 suppressWarnings(suppressMessages(library(glmmTMB)))
 
 visits <- read_frame("visits")
-family <- if (settings$ordered) ordbeta() else beta_family()
+family <- get(settings$family)()
 fit <- function() glmmTMB(as.formula(settings$formula), visits, family)
 model <- fit() # also the warm-up
 stopifnot(model$fit$convergence == 0)
@@ -15,7 +15,7 @@ write_result(
   fit = median_seconds(fit),
   estimate = unname(table[, 1]),
   std_error = unname(table[, 2]),
-  sds = I(unname(unlist(lapply(covariances, attr, "stddev")))),
-  correlations = I(unname(unlist(correlations))),
+  sds = I(as.numeric(unlist(lapply(covariances, attr, "stddev")))),
+  correlations = I(as.numeric(unlist(correlations))),
   log_likelihood = as.numeric(logLik(model))
 )
