@@ -11,7 +11,7 @@ from betaboost.inference.stability import StabilitySelector
 from betaboost.metrics import crps_score, log_likelihood_score, pseudo_r2
 from betaboost.screening.screen import screen_outcomes
 
-__version__ = "0.2.0.dev0"
+__version__ = "0.2.0"
 
 __all__ = [
     "BetaBoostLSS",

@@ -146,7 +146,7 @@ def test_a_midpoint_column_does_not_leak(plots):
     [
         (0.5, 0.2, r"low end above its high end in 1 of 1200 rows \(at position 3\).*low column"),
         (0, 0, r"exactly on a bound in 1 of 1200 rows \(at position 3\).*detection limit"),
-        (np.nan, 0.2, r"missing \(NaN\).*position 3.*open end is the bound"),
+        (np.nan, 0.2, r"missing \(NaN\).*position 3.*from the bound"),
         (0.5, 75, r"outside bounds=\(0, 1\).*position 3"),
     ],
 )

@@ -204,3 +204,9 @@ def test_mistakes_are_explained(samples, sites):
         screen(BetaBoostLSS("age"), samples, sites)
     with pytest.raises(ValueError, match="'g' is constant"):
         screen(BetaBoostLSS(), samples.assign(g=1), sites)
+    with pytest.raises(ValueError, match="rows in different orders"):
+        screen(BetaBoostLSS(), samples.rename(str), sites.rename(str)[::-1])
+    with pytest.raises(ValueError, match="columns in different orders"):
+        screen(BetaBoostLSS(outcome="interval"), samples, (sites, sites.iloc[:, ::-1]))
+    with pytest.warns(UserWarning, match=r"Only 100 of 240 rows have all of \['age'\]"):
+        screen(BetaBoostLSS(), samples.assign(age=samples.age[:100]), sites)

@@ -121,3 +121,10 @@ def test_uneven_weights_count_as_their_effective_sample_size(X, y):
     model = BetaBoostRegressor(n_estimators=5).fit(X, y, weights)
     effective = weights.sum() ** 2 / (weights @ weights)
     assert log_likelihood_score(model, X[:1], [1.0]) == pytest.approx(np.log(0.5 / (effective + 1)))
+
+
+def test_the_summary_gives_the_size_that_sampling_weights_amount_to(X, y):
+    weights = np.where(np.arange(300) < 150, 1000.0, 3000.0)  # Kish's size is 240.
+    model = BetaBoostRegressor("forced(age)").fit(X, y, sample_weight=weights)
+    assert "as informative as 240 without weights" in model.summary()
+    assert f"{model.log_likelihood_ * 240 / weights.sum():.2f} for that many" in model.summary()

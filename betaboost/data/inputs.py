@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 from sklearn.utils.validation import column_or_1d
 
-from betaboost.data.table import Table, least_numeric, names_of
+from betaboost.data.columns import least_numeric
+from betaboost.data.table import Table, names_of
 from betaboost.data.variables import Variable
 
 _MOST_ROWS_NAMED = 5
@@ -46,9 +47,8 @@ def read_outcome(
         problem, bad = ("missing (NaN)", gaps) if gaps.any() else ("infinite", np.isinf(values))
         raise ValueError(
             f"{title} is {problem} in {name_rows(bad)}. Drop "
-            "those rows, for instance with data.dropna(subset=...), or correct them."
-            + " An interval's open end is the bound."
-            * ("low" in parts)
+            "those rows, for instance with data.dropna(subset=...), or correct them; a value under "
+            'a detection limit is an interval from the bound to it (outcome="interval").'
         )
     return values, title
 

@@ -4,7 +4,7 @@ import re
 import warnings
 from collections.abc import Sequence
 
-from betaboost.data.table import Categories, fold, least_numeric
+from betaboost.data.columns import Categories, fold, least_numeric
 
 _FEW_LEVELS, _MANY_LEVELS = 5, 20
 _NUMBER = re.compile(r"\s*[<>≤≥=~$€£]*\s*[-+−]?[.,]?\d[\d\s.,']*(e[-+]?\d+)?\s*%?\s*", re.I)

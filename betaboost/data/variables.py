@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from betaboost.data.columns import Categories, categorise
 from betaboost.data.curves import natural_columns
-from betaboost.data.table import Categories, Table, categorise
+from betaboost.data.table import Table
 from betaboost.data.text import check_is_factor, check_spelling, labelled_numbers
 
 #: A column's name, a number, or an operation followed by its arguments. A level, which only

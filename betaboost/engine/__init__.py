@@ -1,1 +1,1 @@
-"""Boosting on arrays alone: learners, the compiled loop, and stopping."""
+"""Boosting on arrays alone: learners, the compiled loop, and its runs."""

@@ -1,1 +1,1 @@
-"""Two thin estimators over one base; their input checks, training, fitted model and saved form."""
+"""Two thin estimators over one base, and the steps of one fit."""

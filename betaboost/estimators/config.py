@@ -11,8 +11,9 @@ import numpy as np
 from betaboost.arguments import Rule, check, count_from, is_count, is_number, is_word, one_of
 from betaboost.data.scale import Scale
 from betaboost.engine.steps import STEP_RULES
-from betaboost.families.base import BOUNDS, LOWER, MU, PHI, TRIALS, UPPER, Family
+from betaboost.families.base import BOUNDS, LOWER, MU, PHI, UPPER, Family
 from betaboost.families.links import LINKS
+from betaboost.families.recording import TRIALS
 from betaboost.families.registry import FAMILIES
 
 _GUARDED_RATES = (0.5, 0.3)

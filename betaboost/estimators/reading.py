@@ -19,7 +19,8 @@ from betaboost.data.inputs import (
 from betaboost.data.table import Table, names_of
 from betaboost.data.variables import Variable
 from betaboost.estimators.config import Config
-from betaboost.families.base import MU, TRIALS
+from betaboost.families.base import MU
+from betaboost.families.recording import TRIALS
 from betaboost.formula.parsing import parse
 from betaboost.formula.terms import BOOSTED, Forced, SplineTerm, Term, columns_of, random_terms
 from betaboost.random.grouping import nest

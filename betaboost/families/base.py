@@ -14,13 +14,10 @@ from betaboost.engine.likelihood import Likelihood, Parameter, Pass
 from betaboost.engine.problem import Target
 from betaboost.families.distribution import PredictiveDistribution
 from betaboost.families.links import LINKS, Link
+from betaboost.families.recording import Links, Recording
 
 MU, PHI, LOWER, UPPER = "mu", "phi", "lower", "upper"
 BOUNDS = (LOWER, UPPER)
-TRIALS = "trials"
-
-#: Predictors on the link scale by parameter, and for counts the `TRIALS`. Each has a value per row.
-Links = Mapping[str, np.ndarray]
 
 
 class Label(NamedTuple):
@@ -56,72 +53,13 @@ class Evidence(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Family(ABC):
-    """Its fields are saved with a model. Outcomes `y` are on the unit scale, and not squeezed."""
+class Family(Recording, ABC):
+    """Its fields are saved with a model. Outcomes `y` are as `read` gives them: not squeezed."""
 
     scale: Scale
     link: str = field(default="logit", kw_only=True)  # Of the mean.
     #: Whether `lower_formula` and `upper_formula` have a meaning.
     takes_bound_formulas: ClassVar[bool] = False
-    #: What the outcome's columns hold. With one, `y` is a vector.
-    columns: ClassVar[tuple[str, ...]] = ("value",)
-
-    # The outcome. A leading axis of `y` may run over several.
-
-    @classmethod
-    def read(cls, values: np.ndarray, scale: Scale, title: str) -> np.ndarray:
-        """`y`, from finite values as the user gave them."""
-        return scale.to_unit(values, title)
-
-    @staticmethod
-    def ends(y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The least and the most that each outcome can be, on the unit scale."""
-        return y, y
-
-    @classmethod
-    def points(cls, y: np.ndarray) -> np.ndarray:
-        """A value on the unit scale that stands for each outcome."""
-        low, high = cls.ends(y)
-        return low if low is high else (low + high) / 2
-
-    @classmethod
-    def informs(cls, y: np.ndarray) -> np.ndarray:
-        low, high = cls.ends(y)
-        return (low > 0) | (high < 1)
-
-    @classmethod
-    def weigh(cls, y: np.ndarray, weights: np.ndarray, title: str) -> np.ndarray:
-        """A row that says nothing, such as one without trials, is left out."""
-        if not (weights := weights * cls.informs(y)).any():
-            raise ValueError(f"{title} says nothing in any row. Check its columns.")
-        return weights
-
-    @staticmethod
-    def given(y: np.ndarray) -> Links:
-        """The part of these outcomes that a distribution takes as known."""
-        return {}
-
-    @classmethod
-    def read_given(cls, values: np.ndarray, title: str) -> Links:
-        """The same from a column, for rows without an outcome."""
-        return {}
-
-    @staticmethod
-    def outcome_name(labels: Sequence[str]) -> str:
-        """What figures call `predict`'s values, from the formula's left side."""
-        return labels[0] if len(labels) == 1 else "score"
-
-    def is_graded(self, y: np.ndarray) -> np.ndarray:
-        """Whether an outcome is more than binary."""
-        points = self.scale.squeeze(self.points(y))
-        return np.asarray(((points > 0) & (points < 1)).any(axis=-1))
-
-    def has_density(self, y: np.ndarray) -> np.ndarray:
-        """Whether each outcome counts with a density, rather than a probability."""
-        values = self.scale.squeeze(y)
-        return (values > 0) & (values < 1) & (not self.scale.n_steps)
-
-    # The form.
 
     @classmethod
     def options(cls, evidence: Evidence) -> Sequence[Self]:
@@ -198,6 +136,16 @@ class Family(ABC):
     def loss_caps(self, y: np.ndarray) -> np.ndarray:
         """The most that each outcome may lose when it is held out, under the default stopping."""
         return np.full(len(y), np.inf)
+
+    def is_graded(self, y: np.ndarray) -> np.ndarray:
+        """Whether an outcome is more than binary."""
+        points = self.scale.squeeze(self.points(y))
+        return np.asarray(((points > 0) & (points < 1)).any(axis=-1))
+
+    def has_density(self, y: np.ndarray) -> np.ndarray:
+        """Whether each outcome counts with a density, rather than a probability."""
+        values = self.scale.squeeze(y)
+        return (values > 0) & (values < 1) & (not self.scale.n_steps)
 
     def on_mass(self, y: np.ndarray) -> np.ndarray:
         """(2, n): whether each outcome lies on each bound's own mass."""

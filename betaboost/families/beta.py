@@ -7,8 +7,9 @@ import numpy as np
 from scipy import special
 
 from betaboost.engine.likelihood import Parameter, Pass
-from betaboost.families.base import MU, PHI, Family, Links
+from betaboost.families.base import MU, PHI, Family
 from betaboost.families.density import MAX_ETA, MAX_ZETA, MIN_ZETA, density_pass
+from betaboost.families.recording import Links
 from betaboost.families.rounding import rounding_passes
 from betaboost.families.scores import rounded_moments, rounded_probabilities
 from betaboost.families.ties import tie_passes

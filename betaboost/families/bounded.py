@@ -9,9 +9,10 @@ import numpy as np
 from scipy.special import logit
 
 from betaboost.engine.likelihood import Parameter, Pass
-from betaboost.families.base import MU, Label, Links
+from betaboost.families.base import MU, Label
 from betaboost.families.beta import Beta
 from betaboost.families.masses import NO_MASS, NONE, LogOdds, mass_pass, probabilities
+from betaboost.families.recording import Links
 
 #: One or two rows on a bound can be separated perfectly, and would send the slope to infinity.
 SLOPE = Parameter("slope", has_terms=False, prior_mean=1.0, prior_sd=1.0)

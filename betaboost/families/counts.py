@@ -9,12 +9,13 @@ from numpy.typing import ArrayLike
 from betaboost.data.inputs import name_rows
 from betaboost.data.scale import Scale
 from betaboost.engine.likelihood import Pass
-from betaboost.families.base import MU, PHI, TRIALS, Links
+from betaboost.families.base import MU, PHI
 from betaboost.families.beta import Beta
 from betaboost.families.binomial import binomial_pass, restraint_pass, up_to
 from betaboost.families.distribution import PredictiveDistribution
 from betaboost.families.links import LINKS
 from betaboost.families.quadrature import log_likelihoods
+from betaboost.families.recording import TRIALS, Links
 
 _SLACK = 1e-12  # A share times its trials can miss the count by this much of it.
 

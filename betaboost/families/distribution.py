@@ -13,7 +13,8 @@ from scipy.optimize import elementwise
 from betaboost.families.quadrature import MOMENT_ERROR, log_likelihoods, quadrature
 
 if TYPE_CHECKING:
-    from betaboost.families.base import Family, Links
+    from betaboost.families.base import Family
+    from betaboost.families.recording import Links
 
 _MOST_STEPS_TABULATED, _ROWS_TABULATED = 300, 2**10
 _TABLE_ERROR = 1e-6

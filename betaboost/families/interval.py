@@ -6,10 +6,10 @@ from scipy import special
 from betaboost.data.inputs import name_rows
 from betaboost.data.scale import Scale
 from betaboost.engine.likelihood import Pass
-from betaboost.families.base import Links
 from betaboost.families.beta import Beta
 from betaboost.families.distribution import PredictiveDistribution
 from betaboost.families.quadrature import quadrature
+from betaboost.families.recording import Links
 from betaboost.families.rounding import cell_passes, cells_between
 
 _SAME = 1e-12  # Ends this close, relative to their distance from a bound, differ only by rounding.

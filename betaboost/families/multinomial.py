@@ -17,9 +17,10 @@ from typing import Self
 import numpy as np
 
 from betaboost.engine.likelihood import VAGUE_SD, Parameter
-from betaboost.families.base import BOUNDS, MU, Evidence, Links
+from betaboost.families.base import BOUNDS, MU, Evidence
 from betaboost.families.beta import Beta
 from betaboost.families.bounded import SLOPE, BoundedBeta, Mass
+from betaboost.families.recording import Links
 
 # The first two have no mass: the bound does not occur, or rounding explains it.
 UNSEEN, ROUNDED, TIED, OWN = "unseen", "rounded", "tied", "own"

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 if TYPE_CHECKING:
-    from betaboost.families.base import Family, Links
+    from betaboost.families.base import Family
+    from betaboost.families.recording import Links
 
 MOMENT_ERROR = 1e-8
 _ROWS_AT_ONCE = 2**14  # In the likelihood, whose row values take far more room than its result.

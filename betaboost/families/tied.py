@@ -10,8 +10,9 @@ from typing import Self
 import numpy as np
 
 from betaboost.engine.likelihood import VAGUE_SD, Parameter
-from betaboost.families.base import LOWER, MU, UPPER, Evidence, Links
+from betaboost.families.base import LOWER, MU, UPPER, Evidence
 from betaboost.families.bounded import SLOPE, BoundedBeta, Mass
+from betaboost.families.recording import Links
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ import re
 from functools import reduce
 from typing import Any
 
-from betaboost.data.table import level_label
+from betaboost.data.columns import level_label
 from betaboost.data.variables import FUNCTIONS, Tree, Variable
 from betaboost.formula.limits import MAX_CALL_LENGTH, MAX_DEGREE, MAX_KNOTS, MAX_NESTING
 from betaboost.formula.terms import Candidate, Offset, RandomTerm, SplineTerm, Written

@@ -1,1 +1,1 @@
-"""Inference by resampling: the bootstrap, stability selection and a permutation test."""
+"""Average effects, the bootstrap, stability selection and a permutation test."""

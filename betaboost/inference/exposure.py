@@ -9,7 +9,8 @@ import pandas as pd
 from scipy.linalg import helmert
 
 from betaboost.arguments import Rule, check, is_number
-from betaboost.data.table import Table, level_label
+from betaboost.data.columns import level_label
+from betaboost.data.table import Table
 from betaboost.inference.naming import factors_of, same_label, term_columns
 from betaboost.model.fitted import FittedModel
 from betaboost.terms.basis import Basis

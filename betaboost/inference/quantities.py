@@ -7,8 +7,9 @@ import numpy as np
 
 from betaboost.data.table import Table
 from betaboost.estimators.preparation import Prepared
-from betaboost.families.base import LOWER, UPPER, Links
+from betaboost.families.base import LOWER, UPPER
 from betaboost.families.quadrature import average_mean
+from betaboost.families.recording import Links
 from betaboost.model.fitted import FittedModel
 from betaboost.model.observed import Observed
 

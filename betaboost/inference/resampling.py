@@ -1,18 +1,16 @@
-"""Many refits, spread over whatever workers joblib is configured with."""
+"""What the bootstrap and stability selection share: units, seeds and batches of refits."""
 
-from collections.abc import Callable, Iterable, Sequence
-from typing import Any, TypeVar
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from joblib import Parallel, delayed, effective_n_jobs
+from joblib import effective_n_jobs
 from sklearn.utils import check_random_state
-from tqdm.auto import tqdm
 
 from betaboost.data.table import Table
+from betaboost.parallel import Bar, Result, run_batches
 from betaboost.selection.folds import units_of
-
-Result = TypeVar("Result")
 
 _LARGEST_BATCH = 10
 
@@ -52,34 +50,10 @@ def run_resamples(
     """`task(seed, *shared)` for each seed."""
     size = int(np.clip(len(seeds) // (4 * effective_n_jobs(n_jobs)), 1, _LARGEST_BATCH))
     batches = [seeds[start : start + size] for start in range(0, len(seeds), size)]
-    bar = (title, "resamples", len(seeds), size)
-    results = run_batches(_run_seeds, batches, (task, *shared), n_jobs, *bar)
+    bar = Bar(title, "resamples", len(seeds), size)
+    results = run_batches(_run_seeds, batches, (task, *shared), n_jobs, bar)
     return [result for batch in results for result in batch]
 
 
 def _run_seeds(seeds: list[int], task: Callable[..., Result], *shared: Any) -> list[Result]:
     return [task(seed, *shared) for seed in seeds]
-
-
-def run_batches(
-    task: Callable[..., Result],
-    batches: Iterable[Any],
-    shared: tuple[Any, ...],
-    n_jobs: int | None,
-    title: str | None,
-    unit: str,
-    total: int,
-    size: int,
-) -> list[Result]:
-    """`task(batch, *shared)` for each batch of `size` units, with a progress bar if it has a title.
-
-    `shared` travels once per batch at most: joblib maps large arrays into its worker processes,
-    and scatters them once over a Dask cluster.
-    """
-    with tqdm(desc=title, total=total, unit=f" {unit}", disable=title is None) as bar:
-
-        class Reporting(Parallel):  # Not every backend can yield its results as they come.
-            def print_progress(self) -> None:
-                bar.update(min(self.n_completed_tasks * size, total) - bar.n)
-
-        return Reporting(n_jobs, batch_size=1)(delayed(task)(own, *shared) for own in batches)

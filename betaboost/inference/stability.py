@@ -11,7 +11,7 @@ from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from betaboost.arguments import Rule, check, count_from, one_of
+from betaboost.arguments import check, count_from, one_of
 from betaboost.data.table import Table, is_frame
 from betaboost.data.variables import missing_label
 from betaboost.engine.problem import Sample
@@ -20,6 +20,7 @@ from betaboost.estimators.base import BaseBetaBoost
 from betaboost.estimators.config import Config
 from betaboost.estimators.preparation import Prepared, prepare
 from betaboost.estimators.reading import read_data
+from betaboost.estimators.wrappers import check_is_ours
 from betaboost.families.base import LABELS, Family
 from betaboost.formula.terms import BOOSTED, Forced
 from betaboost.inference.error_bounds import solve_error_bound
@@ -103,8 +104,7 @@ class StabilitySelector(MetaEstimatorMixin, SelectorMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None) -> Self:
         """Select columns. Groups stay in one half. Forced columns are always kept."""
-        ours = "a BetaBoostRegressor or BetaBoostLSS; put other steps before the selector"
-        check("estimator", self.estimator, Rule(lambda v: isinstance(v, BaseBetaBoost), ours))
+        check_is_ours(self.estimator)
         check("parameter", self.parameter, one_of("both", *LABELS))
         check("assumption", self.assumption, one_of("unimodal", "none"))
         check("n_pairs", self.n_pairs, count_from(2))

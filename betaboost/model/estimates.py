@@ -9,7 +9,7 @@ from scipy import special
 
 from betaboost.arguments import LEVEL, check
 
-COLUMNS = pd.Index(["estimate", "std_error", "lower", "upper", "p_value"])
+_COLUMNS = pd.Index(["estimate", "std_error", "lower", "upper", "p_value"])
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +49,6 @@ class Estimates:
         cells = np.array([self.values, errors, self.values - reach, self.values + reach, p_values])
         # The name of the columns is printed with the frame, which its `attrs` are not.
         heading = self.rows if self.n_informative < self.n_rows else None
-        frame = pd.DataFrame(cells.T, self.names, COLUMNS.rename(heading))
+        frame = pd.DataFrame(cells.T, self.names, _COLUMNS.rename(heading))
         frame.attrs["n_rows"] = self.n_informative
         return frame

@@ -11,9 +11,10 @@ import numpy as np
 from betaboost.data.scale import Scale
 from betaboost.data.table import Table, is_frame
 from betaboost.data.variables import Variable
-from betaboost.families.base import Family, Links
+from betaboost.families.base import Family
 from betaboost.families.distribution import PredictiveDistribution
 from betaboost.families.quadrature import average_mean, log_likelihoods
+from betaboost.families.recording import Links
 from betaboost.model.estimates import Estimates
 from betaboost.model.predictor import Predictor
 from betaboost.random.fitted import RandomEffects

@@ -8,8 +8,8 @@ import numpy as np
 
 from betaboost.data.inputs import read_outcome, read_weights
 from betaboost.data.table import Table
-from betaboost.families.base import TRIALS, Links
 from betaboost.families.distribution import PredictiveDistribution
+from betaboost.families.recording import TRIALS, Links
 from betaboost.model.fitted import FittedModel
 
 _SLACK = 1e-9  # Of the scale's width. It keeps a score of 3 × 0.1 at 0.3.

@@ -26,6 +26,10 @@ def summarise(model: FittedModel) -> Report:
         "Iterations": str(model.n_estimators),
         "Log-likelihood": f"{-model.risk:.2f}",
     }
+    if not np.isclose(model.sample_size, model.total_weight):
+        effective = -model.risk * model.sample_size / model.total_weight
+        facts["Rows"] += f", as informative as {model.sample_size:,.0f} without weights"
+        facts["Log-likelihood"] += f" with the weights as given; {effective:.2f} for that many rows"
     if scale.n_steps:
         facts["Scale"] += f", in steps of {scale.width / scale.n_steps:g}"
     if model.filled:

@@ -81,6 +81,7 @@ class RootogramDisplay:
             By default a new figure.
         """
         shares, ax = self.shares, style.axes_for(ax, 6, 3.6)
+        ax.use_sticky_edges = False
         observed, expected = np.sqrt(shares["observed"]), np.sqrt(shares["expected"])
         bars = ax.bar(
             shares.index,
@@ -93,7 +94,6 @@ class RootogramDisplay:
             shares.index, expected, "o-", color=style.BLUE, markersize=2.5, linewidth=1.2
         )
         ax.axhline(0, color="black", linewidth=0.8)
-        ax.use_sticky_edges = False
         ax.set(xlabel=style.plain(shares.index.name), ylabel="Square root of the share")
         above = {"loc": "lower center", "bbox_to_anchor": (0.5, 1), "ncols": 2, "borderaxespad": 0}
         style.add_legend(ax, [curve, bars], ["Predicted", "Observed, hanging from it"], **above)

@@ -18,13 +18,13 @@ class Batch(NamedTuple):
     reasons: np.ndarray  # (M,) Why each cannot be fitted, or "".
 
 
-def read_parts(Y: Any, columns: Sequence[str], n_rows: int) -> list[pd.DataFrame]:
+def read_parts(Y: Any, columns: Sequence[str], table: Table) -> list[pd.DataFrame]:
     """A table for each of the `columns` that one outcome has. Nothing is copied."""
     is_pair = isinstance(Y, tuple | list) and len(Y) == 2 and all(map(_is_table, Y))
     if is_pair != (len(columns) == 2):
         remedy = "one table, or set outcome= to match" if is_pair else "a pair of tables"
         raise ValueError(f"This estimator's outcome has the parts {columns}. Pass Y as {remedy}.")
-    parts = list(Y) if is_pair else [Y]
+    parts, n_rows = list(Y) if is_pair else [Y], table.n_rows
     shapes = list(map(np.shape, parts))
     if len(set(shapes)) > 1 or len(shapes[0]) != 2 or shapes[0][0] != n_rows or 0 in shapes[0]:
         raise ValueError(
@@ -33,10 +33,17 @@ def read_parts(Y: Any, columns: Sequence[str], n_rows: int) -> list[pd.DataFrame
             "outcomes in rows."
         )
     frames = [pd.DataFrame(as_frame_or_array(own), copy=False) for own in parts]
-    first, last = frames[0].columns, frames[-1].columns
-    if not first.equals(last) and set(first) == set(last):
-        raise ValueError("The two tables of Y have their columns in different orders. Align them.")
+    _check_order("The two tables of Y have their columns", frames[0].columns, frames[-1].columns)
+    for own in parts if table.index is not None else ():
+        if isinstance(own, pd.DataFrame):
+            _check_order("X and Y have their rows", table.index, own.index)
     return frames
+
+
+def _check_order(subject: str, first: pd.Index, second: pd.Index) -> None:
+    """They are matched by position, which the same names in another order would belie."""
+    if first.dtype.kind not in "iu" and not first.equals(second) and set(first) == set(second):
+        raise ValueError(f"{subject} in different orders. Align them, as with .loc.")
 
 
 def _is_table(value: Any) -> bool:
@@ -80,7 +87,7 @@ def _numbers(frame: pd.DataFrame, reasons: np.ndarray) -> np.ndarray:
     values = np.full(frame.shape[::-1], np.nan)
     for j, (name, column) in enumerate(frame.items()):
         try:
-            values[j] = Table(column.to_frame(str(name))).numbers(str(name))
+            values[j] = Table(column.to_frame(), [str(name)]).numbers(str(name))
         except (ValueError, TypeError) as error:
             reasons[j] = str(error)
     return values

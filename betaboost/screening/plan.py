@@ -1,8 +1,10 @@
 """The model that every outcome of a screen gets, and its design."""
 
+import warnings
 from collections.abc import Iterator, Sequence, Set
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 
@@ -33,6 +35,7 @@ from betaboost.terms.product import products
 
 _ROWS_PER_COLUMN = 4  # With fewer, boosting selects among the confounders.
 _ROWS_PER_PRECISION_COLUMN = 25  # With fewer, chance weights make the errors too small.
+_MANY_GAPS = 0.2  # The share of lost rows that deserves a warning.
 
 
 @dataclass(frozen=True)
@@ -66,22 +69,9 @@ def make_plans(
     """
     outcomes = {*outcomes, *(name for own in left_side(config) for name in own.columns)}
     terms = read_terms(config, table, outcomes, outcomes)
-    terms = {name: [t for t in _with_forced(own, term) if t.columns] for name, own in terms.items()}
-    smooth = config.effects == "smooth"
-    for name, own in terms.items():
-        most = table.n_rows / (_ROWS_PER_COLUMN if name == MU else _ROWS_PER_PRECISION_COLUMN)
-        if len(columns_of(own)) <= most and count_forced(
-            unshrunk := list(_all_forced(own, table, smooth)), table
-        ) <= min(most, MAX_FORCED_COLUMNS):
-            terms[name] = unshrunk
-        elif name != MU:
-            terms[name] = [term for term in own if not isinstance(term, BOOSTED)]
-
-    forced = columns_of((term for own in terms.values() for term in own), Forced)
-    rows = np.flatnonzero(~np.any([*map(table.is_missing, forced), np.zeros(table.n_rows)], 0))
-    if len(rows) < 2:
-        raise ValueError(f"X has {len(rows)} rows with all of {sorted(forced)}. Leave some out.")
-    used = columns_of(term for own in terms.values() for term in own)
+    terms = {k: _unshrunk(_with_forced(own, term), k, config, table) for k, own in terms.items()}
+    rows = _complete_rows(table, columns_of(chain.from_iterable(terms.values()), Forced))
+    used = columns_of(chain.from_iterable(terms.values()))
     table = table.select([name for name in table.names if name in used] or table.names[:1])
     table = table.take(rows) if len(rows) < table.n_rows else table
 
@@ -96,6 +86,31 @@ def make_plans(
     if count_forced(terms[PHI], table) * _ROWS_PER_PRECISION_COLUMN <= table.n_rows:
         tested = list(dict.fromkeys([*terms[PHI], *tested]))
     return [first] if tested == terms[PHI] else [first, plan(terms | {PHI: tested})], rows
+
+
+def _unshrunk(terms: list[Term], parameter: str, config: Config, table: Table) -> list[Term]:
+    """All forced, if there are rows enough. If not, only the mean keeps its candidates."""
+    terms = [term for term in terms if term.columns]
+    most = table.n_rows / (_ROWS_PER_COLUMN if parameter == MU else _ROWS_PER_PRECISION_COLUMN)
+    if len(columns_of(terms)) <= (most := min(most, MAX_FORCED_COLUMNS)):
+        forced = list(_all_forced(terms, table, config.effects == "smooth"))
+        if count_forced(forced, table) <= most:
+            return forced
+    return [term for term in terms if parameter == MU or not isinstance(term, BOOSTED)]
+
+
+def _complete_rows(table: Table, columns: Set[str]) -> np.ndarray:
+    gaps = {name: own for name in sorted(columns) if 0 < (own := table.is_missing(name)).mean() < 1}
+    rows = np.flatnonzero(~np.any([*gaps.values(), np.zeros(table.n_rows, bool)], axis=0))
+    if len(rows) < (1 - _MANY_GAPS) * table.n_rows:
+        message = (
+            f"Only {len(rows)} of {table.n_rows} rows have all of {list(gaps)}, and the others are "
+            "left out. Impute the empty cells, or leave out the columns that are often empty."
+        )
+        if len(rows) < 2:
+            raise ValueError(message)
+        warnings.warn(message, UserWarning, stacklevel=4)
+    return rows
 
 
 def _labels(term: Written) -> set[str]:

@@ -16,8 +16,8 @@ from betaboost.estimators.config import Config
 from betaboost.estimators.doubts import doubts_of_terms
 from betaboost.estimators.wrappers import check_is_ours
 from betaboost.families.base import MU, PHI
-from betaboost.inference.resampling import run_batches
 from betaboost.model.estimates import Estimates
+from betaboost.parallel import Bar, run_batches
 from betaboost.screening.batch import read_batch, read_parts
 from betaboost.screening.fitting import fit_batch
 from betaboost.screening.plan import Plan, make_plans
@@ -71,10 +71,10 @@ def screen_outcomes(
     check("term", term, Rule(lambda v: isinstance(v, str), "the name of a column"))
     check("confidence", confidence, LEVEL)
     config, table = replace(Config.of(estimator), n_jobs=None, verbose=0), Table(X)
-    parts = read_parts(Y, config.family.columns, table.n_rows)
+    parts = read_parts(Y, config.family.columns, table)
     names = parts[0].columns
     in_both = {name for part in parts for name in part.columns.intersection(table.names)}
-    plans, rows = make_plans(config, table, in_both, term)
+    plans, rows = make_plans(config, table, in_both if table.has_names else set(), term)
     for message in doubts_of_terms(plans[0].catalogue, plans[0].table, [MU, PHI]):
         warnings.warn(message, UserWarning, stacklevel=2)
     plans[0].table.quiet = True
@@ -84,8 +84,8 @@ def screen_outcomes(
     batches = (
         [p.iloc[:, start : start + size] for p in parts] for start in range(0, len(names), size)
     )
-    bar = ("Screening" if verbose else None, "outcomes", len(names), size)
-    results = run_batches(_screen_batch, batches, (plans, rows), n_jobs, *bar)
+    bar = Bar("Screening" if verbose else None, "outcomes", len(names), size)
+    results = run_batches(_screen_batch, batches, (plans, rows), n_jobs, bar)
     figures, reasons = (np.concatenate(own, axis=-1) for own in zip(*results, strict=True))
     is_constant = plans[0].key not in plans[0].catalogue.refitted[PHI].keys
     return _tabulate(names, figures, reasons, confidence, is_constant)
