@@ -107,10 +107,16 @@ def test_an_outcome_that_cannot_be_fitted_gets_a_reason(samples, sites):
 
 
 def test_a_tied_arm_is_restrained_as_in_a_fit(samples, sites):
-    y, model = sites.cg0.round(2).where(samples.g == 1, 0.3), BetaBoostLSS("forced(g)")
-    row = screen(model, samples, y.to_frame()).iloc[0]
-    assert row.estimate == pytest.approx(single(model, samples, y).estimate)
-    assert 0.01 < row.std_error < 0.1
+    Y, model = sites.round(2).where(samples.g == 1, 0.3, axis=0), BetaBoostLSS("forced(g)")
+    table = screen(model, samples, Y)
+    assert_allclose(table.estimate, [single(model, samples, Y[name]).estimate for name in Y])
+    assert table.std_error.between(0.01, 0.1).all()
+
+
+def test_a_level_that_gaps_leave_thin_is_restrained_as_in_a_fit(samples, sites):
+    rows, model = (samples.g == 0) | (samples.index < 6), BetaBoostLSS("forced(g + age)")
+    expected = [single(model, samples[rows], sites[name][rows]).estimate for name in sites]
+    assert_allclose(screen(model, samples, sites.where(rows, axis=0)).estimate, expected, atol=1e-4)
 
 
 def test_a_level_is_named_and_keeps_its_reference(samples, sites):
