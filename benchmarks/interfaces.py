@@ -9,6 +9,7 @@ from itertools import islice
 
 import matplotlib.pyplot as plt
 import numpy as np
+import pandas as pd
 from sklearn.model_selection import GridSearchCV
 
 from benchmarks.table import duration, markdown_header, markdown_row
@@ -38,6 +39,11 @@ def fits():
     yield "2,500 × 30, both bounds", partial(BetaBoostLSS().fit, X, y.round(1))
     gaps = X.mask(np.random.default_rng(0).random(X.shape) < 0.1)
     yield "2,500 × 30, a tenth missing", partial(BetaBoostLSS().fit, gaps, y)
+    trials, classes = np.arange(len(y)) % 60 + 1, np.c_[np.floor(6 * y), np.ceil(6 * y)] / 6
+    counts = np.c_[np.random.default_rng(0).binomial(trials, y), trials]
+    yield "2,500 × 30, counts", partial(BetaBoostLSS(outcome="counts").fit, X, counts)
+    yield "2,500 × 30, six classes", partial(BetaBoostLSS(outcome="interval").fit, X, classes)
+    yield "2,500 × 30, probit", partial(BetaBoostLSS(link="probit").fit, X, y)
     grid = {"n_estimators": [50, 100, 200, 400]}
     yield (
         "2,500 × 30, `GridSearchCV`, 4 × 5 fits",
@@ -75,7 +81,14 @@ def predictions():
         "`re()`, `predict`": lambda X, y: mixed.predict(X),
         "`re()`, `score`": mixed.score,
     }
-    for (features, outcome), some in (((X, y), calls), ((visits, scores), mixed_calls)):
+    reads, hits = X.assign(trials=40), pd.DataFrame({"hits": (40 * y).round(), "trials": 40})
+    counted = BetaBoostLSS(outcome="counts").fit(X, hits)
+    count_calls = {
+        "counts, `score`": counted.score,
+        "counts, `interval`": lambda X, y: counted.predict_distribution(X).interval(0.9),
+    }
+    kinds = [(X, y, calls), (visits, scores, mixed_calls), (reads, hits, count_calls)]
+    for features, outcome, some in kinds:
         rows = (np.arange(size) % len(outcome) for size in (1, 1_000_000))
         inputs = [(features.iloc[r], outcome.iloc[r]) for r in rows]
         for name, call in some.items():

@@ -92,7 +92,7 @@ def prior_precision(
         if len(sds := problem.predictors[k].forced_sds):
             block += np.diag(np.power(sds, -2.0))
         if k == states.precision:
-            block += _thin_rows_prior(columns, informs[..., None, :])
+            block += _thin_rows_prior(centred, informs[..., None, :])
         precision[..., own[:, None], own] = block
     return precision
 
@@ -102,10 +102,10 @@ def _thin_rows_prior(columns: np.ndarray, informs: np.ndarray) -> np.ndarray:
 
     A mean that fits such rows exactly would let their precision grow without bound.
     """
-    design = np.vstack([np.ones(columns.shape[1]), columns]) * informs
+    design = np.concatenate([np.ones_like(columns[..., :1, :]), columns], axis=-2) * informs
     inverse = np.linalg.pinv(design @ design.mT, rcond=1e-10, hermitian=True)
     is_thin = np.sum(inverse @ design * design, axis=-2, keepdims=True) > _THIN_LEVERAGE
-    return (columns * is_thin) @ columns.T
+    return (columns * is_thin) @ columns.mT
 
 
 def new_proposals(problem: Problem, candidates: Candidates, states: States) -> Proposals:
