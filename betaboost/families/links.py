@@ -12,7 +12,8 @@ import numpy as np
 from scipy import special
 
 from betaboost.compiling import entry_point, scalar
-from betaboost.engine.elementary import clip
+from betaboost.engine.algebra import copy
+from betaboost.engine.elementary import clip, exp, log
 from betaboost.engine.likelihood import Pass, Rows
 from betaboost.families.density import ETA, ETA_ETA, ETA_ZETA, ZETA
 
@@ -31,9 +32,9 @@ class Link(NamedTuple):
         """That of the mean at this predictor."""
         if self.code == _LOGIT:
             return eta
-        values = np.array(eta, float, order="C")
-        _turn_into_logits(self.code, values.reshape(-1))
-        return values
+        logits, slopes = np.empty((2, np.size(eta)))
+        _find_logits(self.code, np.array(eta, float).ravel(), logits, slopes)
+        return logits.reshape(np.shape(eta))
 
     def around(self, passes: list[Pass]) -> list[Pass]:
         """From passes in the logit of the mean, those in this link."""
@@ -53,27 +54,43 @@ LINKS = {
 
 
 @scalar
-def _logit(code: int, eta: float) -> tuple[float, float]:
+def _from_probit(eta: float) -> tuple[float, float]:
+    z = clip(eta, -8.1, 8.1) / math.sqrt(2)
+    tail = math.erfc(abs(z)) / 2
+    slope = exp(-z * z) / (math.sqrt(2 * math.pi) * tail * (1 - tail))
+    return math.copysign(log((1 - tail) / tail), z), slope
+
+
+@scalar
+def _from_cloglog(eta: float) -> tuple[float, float]:
+    h = exp(clip(eta, -36.0, 3.58))  # The hazard.
+    series = h * (1 + h * (1 / 2 + h * (1 / 6 + h * (1 / 24 + h * (1 / 120 + h / 720)))))
+    odds = series if h < 0.01 else exp(h) - 1
+    return log(odds), h * (1 + odds) / odds
+
+
+@scalar
+def _convert(code: int, etas: np.ndarray, logits: np.ndarray, slopes: np.ndarray) -> None:
     """The logit of the mean, and its derivative. η is kept where the logit is within about ±36."""
     if code == _PROBIT:
-        z = clip(eta, -8.1, 8.1) / math.sqrt(2)
-        mu, rest = math.erfc(-z) / 2, math.erfc(z) / 2
-        return math.log(mu / rest), math.exp(-z * z) / math.sqrt(2 * math.pi) / (mu * rest)
+        for i in range(len(etas)):
+            logits[i], slopes[i] = _from_probit(etas[i])
+        return
     sign = 1.0 if code == _CLOGLOG else -1.0  # The log-log is the other one, mirrored.
-    hazard = math.exp(clip(sign * eta, -36.0, 3.58))
-    return sign * math.log(math.expm1(hazard)), hazard / -math.expm1(-hazard)
+    for i in range(len(etas)):
+        logit, slopes[i] = _from_cloglog(sign * etas[i])
+        logits[i] = sign * logit
 
 
 @entry_point
-def _turn_into_logits(code: int, values: np.ndarray) -> None:
-    for i in range(len(values)):
-        values[i] = _logit(code, values[i])[0]
+def _find_logits(code: int, etas: np.ndarray, logits: np.ndarray, slopes: np.ndarray) -> None:
+    _convert(code, etas, logits, slopes)
 
 
 def _enter(rows: Rows, _: np.ndarray, constants: np.ndarray, start: int, stop: int) -> None:
-    for i in range(start, stop):
-        eta = rows.scratch[_SAVED, i] = rows.predictors[ETA, i]
-        rows.predictors[ETA, i], rows.scratch[_SLOPE, i] = _logit(int(constants[0]), eta)
+    etas, saved = rows.predictors[ETA, start:stop], rows.scratch[_SAVED, start:stop]
+    copy(saved, etas)
+    _convert(int(constants[0]), saved, etas, rows.scratch[_SLOPE, start:stop])
 
 
 def _leave(rows: Rows, _: np.ndarray, __: np.ndarray, start: int, stop: int) -> None:
