@@ -31,6 +31,12 @@ def test_a_pages_code_runs_and_fits_a_model(page, tmp_path, monkeypatch):
     )
 
 
+def test_the_readme_shows_what_its_code_prints(capsys):
+    exec(code_of(ROOT / "README.md"), {})
+    shown = re.search(r"```text\n(.*?)```", (ROOT / "README.md").read_text("utf-8"), re.DOTALL)[1]
+    assert capsys.readouterr().out.startswith(shown)
+
+
 def test_the_api_page_lists_every_public_name():
     listed = re.findall(r"::: betaboost\.(\w+)$", (ROOT / "docs/api.md").read_text("utf-8"), re.M)
     assert set(listed) == {*betaboost.__all__, "datasets", "plotting"}

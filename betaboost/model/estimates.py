@@ -12,6 +12,17 @@ from betaboost.arguments import LEVEL, check
 _COLUMNS = pd.Index(["estimate", "std_error", "lower", "upper", "p_value"])
 
 
+def table_columns(
+    values: np.ndarray, variances: np.ndarray, dfs: np.ndarray, confidence: float
+) -> dict[str, np.ndarray]:
+    errors, dfs = np.sqrt(variances), np.minimum(dfs, 1e12)
+    reach = errors * special.stdtrit(dfs, (1 + confidence) / 2)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        p_values = 2 * special.stdtr(dfs, -np.abs(values / errors))
+    cells = (values, errors, values - reach, values + reach, p_values)
+    return dict(zip(_COLUMNS, cells, strict=True))
+
+
 @dataclass(frozen=True, eq=False)
 class Estimates:
     names: list[str]
@@ -42,11 +53,9 @@ class Estimates:
 
     def frame(self, confidence: float) -> pd.DataFrame:
         check("confidence", confidence, LEVEL)
-        errors, dfs = np.sqrt(self.variances), np.minimum(self.dfs, 1e12)
-        reach = errors * special.stdtrit(dfs, (1 + confidence) / 2)
-        with np.errstate(divide="ignore", invalid="ignore"):
-            p_values = 2 * special.stdtr(dfs, -np.abs(self.values / errors))
-        cells = np.array([self.values, errors, self.values - reach, self.values + reach, p_values])
+        cells = np.array(
+            [*table_columns(self.values, self.variances, self.dfs, confidence).values()]
+        )
         # The name of the columns is printed with the frame, which its `attrs` are not.
         heading = self.rows if self.n_informative < self.n_rows else None
         frame = pd.DataFrame(cells.T, self.names, _COLUMNS.rename(heading))

@@ -20,7 +20,7 @@ from betaboost.terms.keys import key_name
 
 _SHORTFALL = 1e-5
 _RUNAWAY = 18.0  # A log precision that only ties reach.
-_COLLAPSE = 20.0  # The model's variance over the robust one, where a level lies on a bound.
+_COLLAPSE, _VAGUE = 20.0, 1.0  # The model's variance: over the robust one, and on the link scale.
 
 
 def fit_batch(plans: Sequence[Plan], batch: Batch) -> np.ndarray:
@@ -82,7 +82,9 @@ def _fit_together(plan: Plan, family: Family, first: np.ndarray, outcomes: Outco
     n_rows, scale = outcomes.weights.sum(axis=1), forced.scales[column]
     variances = maxima["robust_variance"] * n_rows / (n_rows - 1)
     is_sure = (maxima["shortfall"] < _SHORTFALL) & (maxima["rank"] >= rank)
-    is_sure &= (maxima["variance"] > 0) & (maxima["variance"] < _COLLAPSE * variances)
+    is_sure &= maxima["variance"] > 0
+    # Far out on a bound the model's variance is huge, but the residuals vanish.
+    is_sure &= maxima["variance"] < np.maximum(_COLLAPSE * variances, _VAGUE)
     is_sure &= (maxima["farthest_precision"] < _RUNAWAY) | ~family.has_density(first).any()
     dfs = (maxima["effective_rows"] - 1).clip(min=1)
     return np.where(is_sure, [scale * maxima["value"], scale**2 * variances, dfs], np.nan)

@@ -16,7 +16,7 @@ from betaboost.estimators.config import Config
 from betaboost.estimators.doubts import doubts_of_terms
 from betaboost.estimators.wrappers import check_is_ours
 from betaboost.families.base import MU, PHI
-from betaboost.model.estimates import Estimates
+from betaboost.model.estimates import table_columns
 from betaboost.parallel import Bar, run_batches
 from betaboost.screening.batch import read_batch, read_parts
 from betaboost.screening.fitting import fit_batch
@@ -104,15 +104,17 @@ def _tabulate(
     names: pd.Index, figures: np.ndarray, reasons: np.ndarray, confidence: float, is_constant: bool
 ) -> pd.DataFrame:
     (own, tested, variances, dfs, n_rows), fitted = figures, reasons == ""
-    frame = Estimates(names, tested, variances, dfs, 0, 0).frame(confidence)
-    frame.attrs.clear()
-    frame["estimate"] = own
-    frame["lower"], frame["upper"] = (
-        np.minimum(frame["lower"], own),
-        np.maximum(frame["upper"], own),
-    )
+    columns = table_columns(tested, variances, dfs, confidence)
     q_values = np.full(len(names), np.nan)
-    q_values[fitted] = false_discovery_control(frame["p_value"].to_numpy()[fitted])
+    q_values[fitted] = false_discovery_control(columns["p_value"][fitted])
+    columns |= {
+        "estimate": own,
+        "lower": np.minimum(columns["lower"], own),
+        "upper": np.maximum(columns["upper"], own),
+        "q_value": q_values,
+        "n_rows": n_rows.astype(int),
+        "reason": np.where(fitted, np.nan, reasons),
+    }
     if not fitted.any():
         warnings.warn(f"No outcome could be fitted. {reasons[0]}", UserWarning, stacklevel=3)
     if is_constant and (n_off := np.sum((own - tested) ** 2 > variances)):
@@ -123,8 +125,4 @@ def _tabulate(
             UserWarning,
             stacklevel=3,
         )
-    return frame.assign(
-        q_value=q_values,
-        n_rows=n_rows.astype(int),
-        reason=pd.Series(reasons, names).mask(fitted).array,
-    )
+    return pd.DataFrame(columns, names)
