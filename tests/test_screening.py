@@ -210,6 +210,8 @@ def test_mistakes_are_explained(samples, sites):
         screen(BetaBoostLSS("age"), samples, sites)
     with pytest.raises(ValueError, match="'g' is constant"):
         screen(BetaBoostLSS(), samples.assign(g=1), sites)
+    with pytest.raises(ValueError, match="other terms determine it"):
+        screen(BetaBoostLSS(), samples.assign(g=1 * (samples.batch == "a")), sites)
     with pytest.raises(ValueError, match="rows in different orders"):
         screen(BetaBoostLSS(), samples.rename(str), sites.rename(str)[::-1])
     with pytest.raises(ValueError, match="columns in different orders"):

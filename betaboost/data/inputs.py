@@ -46,9 +46,9 @@ def read_outcome(
         gaps = np.isnan(values)
         problem, bad = ("missing (NaN)", gaps) if gaps.any() else ("infinite", np.isinf(values))
         raise ValueError(
-            f"{title} is {problem} in {name_rows(bad)}. Drop "
-            "those rows, for instance with data.dropna(subset=...), or correct them; a value under "
-            'a detection limit is an interval from the bound to it (outcome="interval").'
+            f"{title} is {problem} in {name_rows(bad)}. Drop those rows, for instance with "
+            "data.dropna(subset=...), or correct them. A value under a detection limit is an "
+            'interval from the bound to it, for outcome="interval".'
         )
     return values, title
 

@@ -33,7 +33,7 @@ def doubts_of_outcome(
 def doubts_of_terms(catalogue: Catalogue, table: Table, parameters: Iterable[str]) -> Iterator[str]:
     yield from _far_values(catalogue, table)
     sides = {id(own): own for own in map(catalogue.refitted.get, parameters) if own}
-    aliased = [name for forced in sides.values() for name in aliased_columns(forced)]
+    aliased = [name for forced in sides.values() for name in _aliased(forced)]
     if aliased:
         yield (
             f"The forced column {_list(list(dict.fromkeys(aliased)))} is constant, or earlier ones "
@@ -130,7 +130,7 @@ def _invert(matrix: np.ndarray, scratch: np.ndarray) -> None:
     invert(matrix, scratch)  # As the Newton step does, so that both drop the same columns.
 
 
-def aliased_columns(forced: Refitted) -> list[str]:
+def _aliased(forced: Refitted) -> list[str]:
     """The columns that a constant and those before them determine."""
     if not (keys := forced.keys):
         return []

@@ -69,10 +69,8 @@ def _outcomes(family: Family, y: np.ndarray, weights: np.ndarray) -> Outcomes:
 
 def _fit_together(plan: Plan, family: Family, first: np.ndarray, outcomes: Outcomes) -> np.ndarray:
     """NaN where the maximum is in doubt. The `first` outcome sets the run up."""
-    problem, forced = (
-        plan.prepare(first, np.ones(len(first)), family).problem,
-        plan.catalogue.refitted[MU],
-    )
+    problem = plan.prepare(first, np.ones(len(first)), family).problem
+    forced = plan.catalogue.refitted[MU]
     # Without the penalty on ties, which only a runaway precision would feel.
     problem = replace(problem, target=replace(problem.target, likelihood=family.likelihood(first)))
     run, column = Run(problem, Sample.whole(problem)), forced.keys.index(plan.key)

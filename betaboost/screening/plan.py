@@ -10,7 +10,6 @@ import numpy as np
 
 from betaboost.data.table import Table
 from betaboost.estimators.config import Config
-from betaboost.estimators.doubts import aliased_columns
 from betaboost.estimators.preparation import Prepared, catalogue_of, prepare
 from betaboost.estimators.reading import Data, left_side, outermost_groups, read_terms
 from betaboost.families.base import MU, PHI, Family
@@ -137,6 +136,13 @@ def _all_forced(terms: list[Term], table: Table, smooth: bool) -> Iterator[Term]
         yield term
 
 
+def _is_determined(columns: np.ndarray, j: int) -> bool:
+    """Whether the other centred columns leave nothing of this one."""
+    others = np.delete(columns, j, axis=0).T
+    left = columns[j] - others @ np.linalg.lstsq(others, columns[j])[0]
+    return bool(left @ left <= 1e-10 * (columns[j] @ columns[j]))
+
+
 def _find_key(catalogue: Catalogue, exposure: str) -> Key:
     bases, keys = products(catalogue.bases[MU], "forced"), catalogue.refitted[MU].keys
     named: Sequence[Key] = [key for key in keys if key_name(key) == exposure] or [
@@ -145,9 +151,9 @@ def _find_key(catalogue: Catalogue, exposure: str) -> Key:
         if same_label(basis.label, exposure) or basis.sources(0) == (exposure,)
         for key in basis.keys
     ]
-    if len(named) == 1 and key_name(named[0]) in aliased_columns(catalogue.refitted[MU]):
+    if len(named) == 1 and _is_determined(catalogue.refitted[MU].columns, keys.index(named[0])):
         raise ValueError(
-            f"The exposure {exposure!r} is constant, or the terms before it determine it, so it "
+            f"The exposure {exposure!r} is constant, or the other terms determine it, so it "
             "has no effect to estimate. Leave those out."
         )
     if len(named) == 1:
