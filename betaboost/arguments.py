@@ -36,4 +36,5 @@ def count_from(least: int) -> Rule:
     return Rule(lambda v: is_count(v, least), f"a whole number of at least {least}")
 
 
+COLUMN = Rule(lambda v: isinstance(v, str), "the name of a column")
 LEVEL = Rule(lambda v: is_number(v) and 0 < v < 1, "between 0 and 1, such as 0.95")

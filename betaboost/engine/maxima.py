@@ -62,13 +62,14 @@ def find_maxima(run: Run, outcomes: Outcomes, place: int) -> np.ndarray:
     priors = np.tile(run.objective.prior_precision, (count, 1, 1))
     if (own := (informs != problem.target.informs_precision).any(axis=1)).any():
         priors[own] = prior_precision(problem, states, weights[own], informs[own])
+    exact = problem.target.likelihood.exact  # The run's, which packs only one outcome.
     packed = _Packed(
         likelihood.packed.outcome.reshape(-1, count, n_rows),
         intercepts,
         weights,
         priors,
         np.array([own.offset + np.zeros(n_rows) for own in problem.predictors]),
-        np.empty(0) if likelihood.exact is likelihood else likelihood.exact.packed.constants,
+        np.empty(0) if exact is problem.target.likelihood else exact.packed.constants,
     )
     run.control["negligible_gain"], maxima = _NEGLIGIBLE_GAIN, np.empty(count, MAXIMUM)
     model = (run.objective, states, run.effects, Threads(1, 0), run.control, run.proposals)

@@ -225,7 +225,7 @@ class BaseBetaBoost(RegressorMixin, BaseEstimator):
                 "aic_ exists only if every term is forced, for boosted terms have no clear number "
                 "of parameters. Compare held-out scores instead, or refit a model saved by 0.1.0."
             )
-        return 2 * (model.risk * model.sample_size / model.total_weight + model.n_parameters)
+        return 2 * (model.effective_risk + model.n_parameters)
 
     @property
     def cv_risk_(self) -> np.ndarray | None:

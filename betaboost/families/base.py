@@ -223,11 +223,6 @@ class Family(Recording, ABC):
 
     def residuals(self, name: str, links: Links, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Residuals of unit variance, and how fast their mean moves with this predictor."""
-        return self.score_residuals(name, links, y)
-
-    def score_residuals(
-        self, name: str, links: Links, y: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
         k = [parameter.name for parameter in self.parameters].index(name)
         rows = self.likelihood(y).evaluate(links)
         root = np.sqrt(rows.information[rows.pairs[k, k]].clip(min=0))

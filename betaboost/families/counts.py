@@ -12,7 +12,7 @@ from betaboost.engine.likelihood import Pass
 from betaboost.families.base import MU, PHI
 from betaboost.families.beta import Beta
 from betaboost.families.binomial import binomial_pass, restraint_pass, up_to
-from betaboost.families.distribution import PredictiveDistribution
+from betaboost.families.distribution import JUST_BELOW, PredictiveDistribution
 from betaboost.families.links import LINKS
 from betaboost.families.quadrature import log_likelihoods
 from betaboost.families.recording import TRIALS, Links
@@ -108,7 +108,7 @@ class CountDistribution(PredictiveDistribution):
         low = np.where(q == 1, high, 0) - 1
         while (high - low > 1).any():
             middle = np.ceil((low + high) / 2)
-            reached = (self.cdf(middle) >= q * (1 - 1e-8)) | (middle == high)
+            reached = (self.cdf(middle) >= q * JUST_BELOW) | (middle == high)
             low, high = np.where(reached, low, middle), np.where(reached, middle, high)
         return high
 

@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 
 _MOST_STEPS_TABULATED, _ROWS_TABULATED = 300, 2**10
 _TABLE_ERROR = 1e-6
+#: At the very level of a score, rounding errors must not tip the quantile to the next one.
+JUST_BELOW = 1 - 1e-8
 
 
 class PredictiveDistribution:
@@ -78,8 +80,7 @@ class PredictiveDistribution:
         return self._quantiles(q)
 
     def _quantiles(self, q: np.ndarray) -> np.ndarray:
-        # At the very level of a score, rounding errors must not tip the quantile to the next one.
-        level = q * (1 - 1e-8) if self._scale.n_steps else q
+        level = q * JUST_BELOW if self._scale.n_steps else q
         found = (
             self._mixture_ppf(level) if self._spread.any() else self._family.ppf(self._links, level)
         )

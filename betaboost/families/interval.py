@@ -6,6 +6,7 @@ from scipy import special
 from betaboost.data.inputs import name_rows
 from betaboost.data.scale import Scale
 from betaboost.engine.likelihood import Pass
+from betaboost.families.base import Family
 from betaboost.families.beta import Beta
 from betaboost.families.distribution import PredictiveDistribution
 from betaboost.families.quadrature import quadrature
@@ -66,7 +67,7 @@ class IntervalBeta(Beta):
         return Beta(self.scale, link=self.link).distribution(links, spread)
 
     def residuals(self, name: str, links: Links, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        return self.score_residuals(name, links, y)
+        return Family.residuals(self, name, links, y)  # The score's, for no value is at hand.
 
     def expected(self, y: np.ndarray, links: Links, spread: np.ndarray) -> np.ndarray:
         low, high = self.ends(y)

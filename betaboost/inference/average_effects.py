@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from betaboost.arguments import LEVEL, Rule, check, is_number, is_word
+from betaboost.arguments import COLUMN, LEVEL, Rule, check, is_number, is_word
 from betaboost.correction.confounders import (
     TOO_MANY_GAPS,
     informative_rows,
@@ -81,7 +81,7 @@ def average_effects(
     """
     check_is_ours(estimator)
     check("confidence", confidence, LEVEL)
-    check("term", term, Rule(lambda v: isinstance(v, str), "the name of a column"))
+    check("term", term, COLUMN)
     config, each = Config.of(estimator), []
     lower, upper = config.bounds
     cuts = f'"mean", "lower", "upper", or a score above {lower:g} and at most {upper:g}'

@@ -1,6 +1,7 @@
 """What an exposure acts on: the mean or a share, as observed and as predicted."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -8,13 +9,14 @@ import numpy as np
 from betaboost.data.table import Table
 from betaboost.estimators.preparation import Prepared
 from betaboost.families.base import LOWER, UPPER
-from betaboost.families.quadrature import average_mean
-from betaboost.families.recording import Links
 from betaboost.model.fitted import FittedModel
 from betaboost.model.observed import Observed
 
 _NUDGE = 0.01  # Of the mean's predictor.
 _LEAST_SEEN = 1e-3
+
+#: A quantity's observed values, and its prediction for a table, after a shift of that predictor.
+_Sides = tuple[Callable[[float], np.ndarray], Callable[[Table, float], np.ndarray]]
 
 
 class Quantity(NamedTuple):
@@ -27,52 +29,36 @@ class Quantity(NamedTuple):
 
 def find_quantity(model: FittedModel, prepared: Prepared, quantity: str | float) -> Quantity:
     rows = Observed(model, prepared.table, prepared.y, prepared.problem.weights)
-    own = _Mean(rows) if quantity == "mean" else _Share(rows, quantity)
-    family, seen = model.family, np.ones(len(prepared.y))
-    links = {**model.fixed_links(rows.table), **rows.given}
-    observed = own.observed(links)
+    observe, predict = _mean(rows) if quantity == "mean" else _share(rows, quantity)
+    observed, seen = observe(0.0), np.ones(len(rows.y))
     if not np.ptp(observed):
         raise ValueError(
             f"{prepared.data.title} has quantity={quantity!r} in all rows or in none, so there "
             "is no effect on it to estimate. Choose another cut, or check bounds=."
         )
     if not rows.is_exact.all():
-        low, high = (family.shifted(links, side * _NUDGE) for side in (-1, 1))
-        rise = own.predicted(high, own.spread) - own.predicted(low, own.spread)
-        follows = own.observed(high) - own.observed(low)
-        seen -= np.divide(follows, rise, out=0 * seen, where=rise != 0)
-
-    def predict(table: Table) -> np.ndarray:
-        links = {**model.fixed_links(table, own.reads), **rows.given}
-        return own.predicted(links, model.marginal_spread(table))
-
-    return Quantity(predict, observed, seen.clip(_LEAST_SEEN, 1))
+        rise = predict(rows.table, _NUDGE) - predict(rows.table, -_NUDGE)
+        seen -= np.divide(observe(_NUDGE) - observe(-_NUDGE), rise, out=0 * seen, where=rise != 0)
+    return Quantity(lambda table: predict(table, 0.0), observed, seen.clip(_LEAST_SEEN, 1))
 
 
-class _Mean:
-    def __init__(self, rows: Observed) -> None:
-        self.rows, self.family = rows, rows.model.family
-        self.spread, self.reads = rows.model.marginal_spread(rows.table), self.family.mean_reads
+def _mean(rows: Observed) -> _Sides:
+    model, family = rows.model, rows.model.family
+    links, spread = model.fixed_links(rows.table), model.marginal_spread(rows.table)
 
-    def observed(self, links: Links) -> np.ndarray:
-        return self.family.scale.from_unit(self.family.expected(self.rows.y, links, self.spread))
+    def observe(shift: float) -> np.ndarray:
+        return model.scale.from_unit(family.expected(rows.y, family.shifted(links, shift), spread))
 
-    def predicted(self, links: Links, spread: np.ndarray) -> np.ndarray:
-        return self.family.scale.from_unit(average_mean(self.family, links, spread))
+    return observe, model.marginal_mean
 
 
-class _Share(_Mean):
+def _share(rows: Observed, quantity: str | float) -> _Sides:
     """Of the rows on the lower bound, or else of those that reach a cut."""
+    model, scale, reaches = rows.model, rows.model.scale, quantity != LOWER
+    cut = float({LOWER: scale.lower, UPPER: scale.upper}.get(str(quantity), quantity))
 
-    def __init__(self, rows: Observed, quantity: str | float) -> None:
-        super().__init__(rows)
-        scale, self.reads, self.reaches = self.family.scale, [], quantity != LOWER
-        self.cut = float({LOWER: scale.lower, UPPER: scale.upper}.get(str(quantity), quantity))
+    def share(up_to: Callable[..., np.ndarray], table: Table, shift: float) -> np.ndarray:
+        below = up_to(model.marginal(table, rows.given, shift), cut, strictly=reaches)
+        return 1 - below if reaches else below
 
-    def observed(self, links: Links) -> np.ndarray:
-        distribution = self.family.distribution(links, self.spread)
-        return abs(self.reaches - self.rows.up_to(distribution, self.cut, self.reaches))
-
-    def predicted(self, links: Links, spread: np.ndarray) -> np.ndarray:
-        distribution = self.family.distribution(links, spread)
-        return abs(self.reaches - self.rows.predicted_up_to(distribution, self.cut, self.reaches))
+    return partial(share, rows.up_to, rows.table), partial(share, rows.predicted_up_to)

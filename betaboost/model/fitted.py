@@ -52,6 +52,11 @@ class FittedModel:
         return self.family.scale
 
     @property
+    def effective_risk(self) -> float:
+        """At the weights' effective sample size."""
+        return self.risk * self.sample_size / self.total_weight
+
+    @property
     def outcome_name(self) -> str:
         return self.family.outcome_name([variable.label for variable in self.outcome])
 
@@ -190,14 +195,14 @@ class FittedModel:
     def marginal_spread(self, table: Table) -> np.ndarray:
         return self.random.marginal_spread(table) if self.random else np.zeros(table.n_rows)
 
-    def marginal(self, table: Table, given: Links) -> PredictiveDistribution:
-        """`distribution` as if every group were new."""
-        links = {**self.fixed_links(table), **given}
+    def marginal(self, table: Table, given: Links, shift: float = 0.0) -> PredictiveDistribution:
+        """`distribution` as if every group were new, and its effects centred on `shift`."""
+        links = {**self.family.shifted(self.fixed_links(table), shift), **given}
         return self.family.distribution(links, self.marginal_spread(table))
 
-    def marginal_mean(self, table: Table) -> np.ndarray:
-        """`predict` as if every group were new."""
-        links = self.fixed_links(table, self.family.mean_reads)
+    def marginal_mean(self, table: Table, shift: float = 0.0) -> np.ndarray:
+        """`predict` in the same way."""
+        links = self.family.shifted(self.fixed_links(table, self.family.mean_reads), shift)
         return self.scale.from_unit(average_mean(self.family, links, self.marginal_spread(table)))
 
     def log_likelihoods(self, table: Table, y: np.ndarray) -> np.ndarray:

@@ -38,7 +38,8 @@ def forecast(model: FittedModel, table: Table, history: Any) -> PredictiveDistri
 def _condition(model: FittedModel, random: RandomEffects, past: Table) -> RandomEffects:
     """The effects of these rows' groups. Those of known outer groups are changes."""
     inner = random.levels[0].grouping
-    if (known := inner.codes(past)[inner.codes(past) >= 0]).size:
+    codes = inner.codes(past)
+    if (known := codes[codes >= 0]).size:
         raise ValueError(
             f"history has {inner.group.label} {inner.identifiers[known[0]]!r}, which the model was "
             "trained on. Leave out known groups, or give new ones identifiers of their own."

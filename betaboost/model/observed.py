@@ -12,7 +12,7 @@ from betaboost.families.distribution import PredictiveDistribution
 from betaboost.families.recording import TRIALS, Links
 from betaboost.model.fitted import FittedModel
 
-_SLACK = 1e-9  # Of the scale's width. It keeps a score of 3 × 0.1 at 0.3.
+SLACK = 1e-9  # Of the scale's width. It keeps a score of 3 × 0.1 at 0.3.
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ class Observed:
     ) -> np.ndarray:
         """The same given its outcome: 0 or 1, unless that is an interval around the value."""
         (low, high), scale = self.ends, self.model.scale
-        slack = _SLACK * scale.width * (scale.lower < value < scale.upper)
+        slack = SLACK * scale.width * (scale.lower < value < scale.upper)
         shares = 1.0 * (high < value - slack if strictly else high <= value + slack)
         if (around := ~self.is_exact & (low < value) & (value <= high + slack)).any():
             first, middle, last = distribution.cdf([low, np.clip(value, low, high), high])

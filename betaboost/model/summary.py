@@ -27,7 +27,7 @@ def summarise(model: FittedModel) -> Report:
         "Log-likelihood": f"{-model.risk:.2f}",
     }
     if not np.isclose(model.sample_size, model.total_weight):
-        effective = -model.risk * model.sample_size / model.total_weight
+        effective = -model.effective_risk
         facts["Rows"] += f", as informative as {model.sample_size:,.0f} without weights"
         facts["Log-likelihood"] += f" with the weights as given; {effective:.2f} for that many rows"
     if scale.n_steps:

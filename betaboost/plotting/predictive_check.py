@@ -14,7 +14,7 @@ from betaboost.data.inputs import read_weights
 from betaboost.data.scale import Scale
 from betaboost.data.table import Table
 from betaboost.estimators.wrappers import unwrap
-from betaboost.model.observed import observe
+from betaboost.model.observed import SLACK, observe
 from betaboost.plotting import style
 
 _MOST_GROUPS = 30
@@ -112,8 +112,7 @@ class PredictiveCheckDisplay:
         studies = model.simulate(
             observed.table, observed.given, np.random.default_rng(random_state)
         )
-        # The margin keeps a score of 3 × 0.1 in the band that ends at 0.3.
-        tops = (limits[:, None] + 1e-9 * scale.width) * observed.sizes
+        tops = (limits[:, None] + SLACK * scale.width) * observed.sizes
         simulated = [band_shares(study <= tops) for study in islice(studies, n_simulations)]
         recorded = band_shares(observed.up_to(observed.marginal, limit) for limit in limits)
         lower, median, upper = np.quantile(simulated, [0.5 - level / 2, 0.5, 0.5 + level / 2], 0)

@@ -54,8 +54,7 @@ def read_batch(config: Config, parts: Sequence[pd.DataFrame], rows: np.ndarray) 
     family, reasons = config.family, np.array([""] * parts[0].shape[1], object)
     values = np.stack([_numbers(part, reasons).take(rows, axis=1) for part in parts], axis=-1)
     present = ~np.isnan(values).any(axis=-1)
-    outcomes, gaps = np.nonzero(~present)
-    values[outcomes, gaps] = values[outcomes, present.argmax(axis=1)[outcomes]]
+    _fill_gaps(values, present)
     values = values if len(parts) > 1 else values[..., 0]
     y, spans = np.full(values.shape, 0.5), [(0, len(values))]
     for start, stop in spans:  # All at once, or else in halves, down to the outcomes at fault.
@@ -68,9 +67,14 @@ def read_batch(config: Config, parts: Sequence[pd.DataFrame], rows: np.ndarray) 
                 reasons[start] = reasons[start] or str(error)
     present &= family.informs(y) & (reasons == "")[:, None]
     reasons[(reasons == "") & ~present.any(axis=1)] = "The outcome says nothing in any row."
-    outcomes, gaps = np.nonzero(~present)
-    y[outcomes, gaps] = y[outcomes, present.argmax(axis=1)[outcomes]]
+    _fill_gaps(y, present)
     return Batch(y, 1.0 * present, reasons)
+
+
+def _fill_gaps(values: np.ndarray, present: np.ndarray) -> None:
+    """With each outcome's first row that is present."""
+    outcomes, gaps = np.nonzero(~present)
+    values[outcomes, gaps] = values[outcomes, present.argmax(axis=1)[outcomes]]
 
 
 def _read(config: Config, values: np.ndarray) -> np.ndarray:

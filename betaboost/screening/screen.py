@@ -9,7 +9,7 @@ import pandas as pd
 from joblib import effective_n_jobs
 from scipy.stats import false_discovery_control
 
-from betaboost.arguments import LEVEL, Rule, check
+from betaboost.arguments import COLUMN, LEVEL, check
 from betaboost.data.table import Table
 from betaboost.estimators.base import BaseBetaBoost
 from betaboost.estimators.config import Config
@@ -68,7 +68,7 @@ def screen_outcomes(
         change the precision too.
     """
     check_is_ours(estimator)
-    check("term", term, Rule(lambda v: isinstance(v, str), "the name of a column"))
+    check("term", term, COLUMN)
     check("confidence", confidence, LEVEL)
     config, table = replace(Config.of(estimator), n_jobs=None, verbose=0), Table(X)
     parts = read_parts(Y, config.family.columns, table)
