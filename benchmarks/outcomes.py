@@ -96,21 +96,28 @@ def null_rate(estimator, n_samples, count=20_000):
     return np.mean(screen(estimator, X, rng.beta(mu * phi, (1 - mu) * phi)).p_value < 0.05)
 
 
+def shuffled_rates(estimator, X, Y, term, count=500):
+    """The shares rejected at 5% and at 0.1%, once this column has lost any link to the outcomes."""
+    rng = np.random.default_rng(0)
+    shuffles = (X.assign(**{term: rng.permutation(X[term])}) for _ in range(count))
+    p_values = np.array([screen(estimator, own, Y, term=term).p_value for own in shuffles])
+    return f"{np.mean(p_values < 0.05):.1%}, {np.mean(p_values < 0.001):.2%}"
+
+
 def screens(folder):
     d = pd.read_csv(folder / "methylation.csv")
     X, Y = d[["group", "age", "gender"]], d.filter(like="cg")
     many = pd.DataFrame(np.tile(Y, 50))
     speeds = ["200 sites", "10,000 sites"]
-    rates = ["rejected, 20 samples", "300 samples", "`group` shuffled"]
+    rates = ["rejected, 20 samples", "300 samples", "`group` shuffled", "`age` shuffled"]
     print("\n" + markdown_header(["screen", "gap to statsmodels", *speeds, *rates]))
     for kind in ESTIMATORS:
         loop = partial(statsmodels_loop, X, Y, kind is BetaBoostLSS)
         gap, theirs = abs(screen(kind(), X, Y).estimate - loop()).max(), median_seconds(loop) / 200
         ours = [median_seconds(partial(screen, kind(), X, own)) / own.shape[1] for own in (Y, many)]
-        shuffles = (X.assign(group=X.group.sample(frac=1, random_state=k).array) for k in range(50))
-        shuffled = np.mean([screen(kind(), own, Y).p_value < 0.05 for own in shuffles])
-        shares = [null_rate(kind(), 20), null_rate(kind(), 300), shuffled]
-        cells = [*(f"{theirs / own:.0f}×" for own in ours), *(f"{own:.1%}" for own in shares)]
+        cells = [f"{theirs / own:.0f}×" for own in ours]
+        cells += [f"{null_rate(kind(), n_samples):.1%}" for n_samples in (20, 300)]
+        cells += [shuffled_rates(kind(), X, Y, term) for term in ("group", "age")]
         print(markdown_row([f"`{kind.__name__}`", f"{gap:.0e}", *cells]), flush=True)
 
     whole = pd.DataFrame(np.tile(Y[:300], 2250), copy=False).add_prefix("cg")

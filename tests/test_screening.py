@@ -10,7 +10,7 @@ import polars as pl
 import pytest
 from distributed import Client, LocalCluster
 from numpy.testing import assert_allclose
-from scipy import stats
+from scipy import optimize, special, stats
 
 from betaboost import BetaBoostLSS, BetaBoostRegressor, screen_outcomes
 
@@ -72,6 +72,41 @@ def test_a_difference_in_precision_alone_is_rarely_significant(n, formula, kind,
     assert table.estimate.between(table.lower, table.upper).all()
     is_biased = any("use BetaBoostLSS" in str(w.message) for w in caught)
     assert is_biased == (kind is BetaBoostRegressor) or n == 20
+
+
+@pytest.fixture
+def outlying(rng, draw):
+    """Simulated: 6,000 unmethylated sites, each of them methylated in a tenth of 200 samples."""
+    return draw(np.where(rng.random((200, 6000)) < 0.1, 0.0, -2.5), 40)
+
+
+@pytest.mark.parametrize("side", [1, -1])
+def test_a_small_group_that_misses_the_outliers_is_not_a_discovery(side, outlying):
+    X = pd.DataFrame({"g": side * 3.0 * (np.arange(200) < 25)})
+    table = screen(BetaBoostLSS(), X, outlying)
+    assert 0.02 < np.mean(table.p_value < 0.05) < 0.07 and table.p_value.min() > 1e-5
+    assert ((table.p_value < 0.05) == (table.lower * table.upper > 0)).all()
+    outlying[:25] /= 3
+    assert np.mean(screen(BetaBoostLSS(), X, outlying).q_value < 0.05) > 0.95
+
+
+def test_the_error_is_whites_where_the_outcome_is_not_beta(outlying, rng):
+    x, Y = rng.normal(size=200), outlying[:, :5]
+    table = screen(BetaBoostLSS(), pd.DataFrame({"g": x}), Y)
+    for y, (_, row) in zip(Y.T, table.iterrows(), strict=True):
+
+        def losses(p, y=y):
+            mu, phi = special.expit(p[0] * x + p[1]), np.exp(p[2] * x + p[3])
+            return -stats.beta.logpdf(y, mu * phi, (1 - mu) * phi)
+
+        def slopes(f, p):
+            return np.array([(f(p + h) - f(p - h)) / 2e-4 for h in 1e-4 * np.eye(4)])
+
+        best = optimize.minimize(lambda p: losses(p).sum(), [0, -2, 0, 2]).x
+        hessian = slopes(lambda p: slopes(losses, p).sum(axis=1), best)
+        influence = np.linalg.solve(hessian, slopes(losses, best))[0]
+        assert row.estimate == pytest.approx(best[0], abs=2e-4)
+        assert 1 < row.std_error / np.linalg.norm(influence) < 1.03  # Leverages add a little.
 
 
 @pytest.mark.parametrize("n_rows", [24, 240])

@@ -11,7 +11,7 @@ from betaboost.compiling import entry_point, kernel
 from betaboost.engine.algebra import copy, fill, largest
 from betaboost.engine.control import START
 from betaboost.engine.effects import Effects
-from betaboost.engine.likelihood import Likelihood, Passes
+from betaboost.engine.likelihood import Likelihood
 from betaboost.engine.loop import settle
 from betaboost.engine.proposals import Proposals
 from betaboost.engine.run import Run
@@ -21,7 +21,8 @@ from betaboost.engine.state import Objective, States, move
 from betaboost.engine.threads import Threads
 
 _MOST_STEPS = 200
-_NEGLIGIBLE_GAIN = 1e-7  # It leaves an estimate within 0.0005 standard errors.
+# It leaves an estimate within 0.015 standard errors, and the sandwich's Newton step squares that.
+_NEGLIGIBLE_GAIN = 1e-4
 
 #: Of one outcome, and for one of its free parameters.
 MAXIMUM = np.dtype(
@@ -30,7 +31,7 @@ MAXIMUM = np.dtype(
         ("variance", "f8"),  # The model's own.
         ("robust_variance", "f8"),
         ("effective_rows", "f8"),
-        ("shortfall", "f8"),  # The gain that a further step still promises.
+        ("shortfall", "f8"),  # The gain that its last step promised.
         ("rank", "i8"),  # The free parameters that its rows determine.
         ("farthest_precision", "f8"),  # The largest magnitude of the log precision.
     ]
@@ -42,7 +43,7 @@ class Outcomes(NamedTuple):
 
     likelihood: Likelihood  # Of all of them, end to end.
     intercepts: np.ndarray  # (M, K) A guess.
-    weights: np.ndarray  # (M, n)
+    weights: np.ndarray  # (M, n) 0 or 1.
     informs_precision: np.ndarray  # (M, n)
 
 
@@ -52,7 +53,6 @@ class _Packed(NamedTuple):
     weights: np.ndarray
     priors: np.ndarray  # (M, K + F, K + F)
     offsets: np.ndarray  # (K, n)
-    exact_constants: np.ndarray  # See `Likelihood.exact`; empty if they are the usual ones.
 
 
 def find_maxima(run: Run, outcomes: Outcomes, place: int) -> np.ndarray:
@@ -62,14 +62,12 @@ def find_maxima(run: Run, outcomes: Outcomes, place: int) -> np.ndarray:
     priors = np.tile(run.objective.prior_precision, (count, 1, 1))
     if (own := (informs != problem.target.informs_precision).any(axis=1)).any():
         priors[own] = prior_precision(problem, states, weights[own], informs[own])
-    exact = problem.target.likelihood.exact  # The run's, which packs only one outcome.
     packed = _Packed(
         likelihood.packed.outcome.reshape(-1, count, n_rows),
         intercepts,
         weights,
         priors,
         np.array([own.offset + np.zeros(n_rows) for own in problem.predictors]),
-        np.empty(0) if exact is problem.target.likelihood else exact.packed.constants,
     )
     run.control["negligible_gain"], maxima = _NEGLIGIBLE_GAIN, np.empty(count, MAXIMUM)
     model = (run.objective, states, run.effects, Threads(1, 0), run.control, run.proposals)
@@ -107,18 +105,15 @@ def _find_maxima(
         settle(objective, states, effects, threads, control, int(np.intp(START)), proposals)
 
         slot = control["slot"]
+        maximum["variance"] = states.covariance[slot, place, place]
+        maximum["farthest_precision"] = largest(states.predictors[slot, states.precision])
+        states.totals[slot]["decrement"] = 0.0
+        robust = sandwich(objective, states, effects, slot, place, proposals.directions)
+        maximum["robust_variance"], maximum["effective_rows"] = robust
         maximum["value"] = states.free[slot, place] + states.steps[slot, place]
         maximum["shortfall"], maximum["rank"] = states.totals[slot]["decrement"], 0
         for a in range(len(shifts)):
             maximum["rank"] += states.covariance[slot, a, a] > 0
-        if len(outcomes.exact_constants):
-            exact = Passes(passes.table, passes.outcome, outcomes.exact_constants)
-            own, slot = Objective(exact, *objective[1:]), 1 - slot
-            move(own, states, effects, threads, control, first, direction, shifts, 0.0, 0.0)
-        maximum["variance"] = states.covariance[slot, place, place]
-        maximum["farthest_precision"] = largest(states.predictors[slot, states.precision])
-        robust = sandwich(states, slot, place, proposals.directions)
-        maximum["robust_variance"], maximum["effective_rows"] = robust
 
 
 @kernel

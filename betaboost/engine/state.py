@@ -85,17 +85,14 @@ def move(
     if effects.kernels.move:
         call(effects.kernels.move, (effects, slot, share, states.predictors))
     _evaluate(objective, states, effects, threads, trial)
-    _find_newton_step(objective, states, effects, trial)
+    find_newton_step(objective, states, effects, trial)
     old, new = states.totals[slot], states.totals[trial]
     return (old["risk"] - new["risk"]) + (old["penalty"] - new["penalty"])
 
 
 @stage
-def _evaluate(
-    objective: Objective, states: States, effects: Effects, threads: Threads, slot: int
-) -> None:
-    """Fill in the row values and the risks of a state whose predictors are set."""
-    rows = Rows(
+def rows_of(objective: Objective, states: States, slot: int) -> Rows:
+    return Rows(
         states.predictors[slot],
         objective.loss,
         objective.penalty,
@@ -104,6 +101,14 @@ def _evaluate(
         states.pairs,
         objective.scratch,
     )
+
+
+@stage
+def _evaluate(
+    objective: Objective, states: States, effects: Effects, threads: Threads, slot: int
+) -> None:
+    """Fill in the row values and the risks of a state whose predictors are set."""
+    rows = rows_of(objective, states, slot)
     for_each(threads, threads.size, run_passes, (objective.passes, rows, threads.size))
     totals, k = states.totals[slot], max(states.precision, 0)
     totals["risk"] = totals["held_out_risk"] = totals["longest_step"] = totals["decrement"] = 0.0
@@ -135,7 +140,7 @@ def _sum_held_out(
 
 
 @stage
-def _find_newton_step(objective: Objective, states: States, effects: Effects, slot: int) -> None:
+def find_newton_step(objective: Objective, states: States, effects: Effects, slot: int) -> None:
     """Weigh the row values, and find the free parameters' step and its covariance."""
     n_predictors, size, totals = len(states.pairs), len(states.owners), states.totals[slot]
     matrix, steps, gradient = states.covariance[slot], states.steps[slot], states.work[0, 1, :size]

@@ -18,7 +18,7 @@ from betaboost.screening.batch import Batch
 from betaboost.screening.plan import Plan
 from betaboost.terms.keys import key_name
 
-_SHORTFALL = 1e-5
+_SHORTFALL = 2e-3
 _RUNAWAY = 18.0  # A log precision that only ties reach.
 _COLLAPSE, _VAGUE = 20.0, 1.0  # The model's variance: over the robust one, and on the link scale.
 

@@ -16,11 +16,11 @@ from betaboost.estimators.config import Config
 from betaboost.estimators.doubts import doubts_of_terms
 from betaboost.estimators.wrappers import check_is_ours
 from betaboost.families.base import MU, PHI
-from betaboost.model.estimates import table_columns
 from betaboost.parallel import Bar, run_batches
 from betaboost.screening.batch import read_batch, read_parts
 from betaboost.screening.fitting import fit_batch
 from betaboost.screening.plan import Plan, make_plans
+from betaboost.screening.skew import find_slopes, skewed_columns
 
 _VALUES_PER_BATCH = 2**17
 _FITS_PER_BATCH = 20  # Where each outcome takes a whole fit.
@@ -65,7 +65,7 @@ def screen_outcomes(
         For each outcome, on the link scale: `estimate`, `std_error`, `lower`, `upper`, `p_value`,
         and Benjamini and Hochberg's `q_value`; then `n_rows`, and the `reason` if it has only NaN.
         The estimate is the estimator's own. The rest is robust, and always lets the exposure
-        change the precision too.
+        change the precision too. The interval and the p-value also allow for skew.
     """
     check_is_ours(estimator)
     check("term", term, COLUMN)
@@ -94,17 +94,17 @@ def screen_outcomes(
 def _screen_batch(
     parts: list[pd.DataFrame], plans: list[Plan], rows: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """(5, M): each outcome's estimate, its tested one, that one's variance and df, and its rows."""
+    """(6, M): each outcome's estimate, the arguments of `skewed_columns`, and its rows."""
     batch = read_batch(plans[0].config, parts, rows)
-    figures = fit_batch(plans, batch)
-    return np.vstack([figures[0, 0], figures[-1], batch.weights.sum(axis=1)]), batch.reasons
+    figures, slopes = fit_batch(plans, batch), find_slopes(plans[0], batch)
+    return np.vstack([figures[0, 0], figures[-1], slopes, batch.weights.sum(axis=1)]), batch.reasons
 
 
 def _tabulate(
     names: pd.Index, figures: np.ndarray, reasons: np.ndarray, confidence: float, is_constant: bool
 ) -> pd.DataFrame:
-    (own, tested, variances, dfs, n_rows), fitted = figures, reasons == ""
-    columns = table_columns(tested, variances, dfs, confidence)
+    (own, tested, variances, dfs, slopes, n_rows), fitted = figures, reasons == ""
+    columns = skewed_columns(tested, variances, dfs, slopes, confidence)
     q_values = np.full(len(names), np.nan)
     q_values[fitted] = false_discovery_control(columns["p_value"][fitted])
     columns |= {
