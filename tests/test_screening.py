@@ -148,6 +148,34 @@ def test_a_tied_arm_is_restrained_as_in_a_fit(samples, sites):
     assert table.std_error.between(0.01, 0.1).all()
 
 
+@pytest.mark.parametrize("as_intervals", [True, False])
+def test_an_arm_within_two_classes_is_known_only_to_a_class(as_intervals, rng, draw):
+    X = pd.DataFrame({"g": ["b"] * 20 + ["a"] * 200 + ["c"] * 60, "age": rng.normal(size=280)})
+    values = draw(np.where(rng.random((280, 6)) < 0.1, 0.5, -0.95), 300)
+    values[:20] = rng.uniform(0.26, 0.35 + 0.02 * (np.arange(6) % 2), (20, 6))  # No outliers.
+    values[:20, -1] += 0.5
+    scores, options = values.round(1), {"resolution": 0.1}
+    if as_intervals:
+        scores, options = (scores - 0.05, scores + 0.05), {"outcome": "interval"}
+    table = screen(BetaBoostLSS("g + age", **options), X, scores, "g[T.b]")
+    one_class = 0.1 / 12**0.5 / (0.31 * 0.69)  # Its standard deviation, as a logit.
+    assert table.std_error.between(0.9 * one_class, 1.6 * one_class).all()
+    assert table.p_value[:-1].min() > 0.01 and table.p_value.iloc[-1] < 1e-8
+    other = screen(BetaBoostLSS("g + age", **options), X, scores, "g[T.c]")
+    assert other.std_error.median() < 0.8 * one_class
+
+
+def test_a_few_values_over_the_detection_limit_are_no_discovery(samples, sites):
+    X = samples.sort_values("age", ignore_index=True)
+    seen = pd.DataFrame(
+        np.arange(240)[:, None] < [1, 1, 2, 2, 3, 30, 30, 30], columns=sites.columns
+    )
+    low, high = sites.where(seen, 0), sites.where(seen, 0.02)
+    table = screen(BetaBoostLSS("age", outcome="interval"), X, (low, high), "age")
+    assert table.reason[:5].str.contains("most common value").all()
+    assert table.p_value[:5].isna().all() and table.p_value[5:].notna().all()
+
+
 def test_a_level_that_gaps_leave_thin_is_restrained_as_in_a_fit(samples, sites):
     rows, model = (samples.g == 0) | (samples.index < 6), BetaBoostLSS("forced(g + age)")
     expected = [single(model, samples[rows], sites[name][rows]).estimate for name in sites]

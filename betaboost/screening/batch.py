@@ -8,6 +8,9 @@ import pandas as pd
 
 from betaboost.data.table import Table, as_frame_or_array
 from betaboost.estimators.config import Config
+from betaboost.families.links import LINKS
+
+_EDGE = 1e-9
 
 
 class Batch(NamedTuple):
@@ -69,6 +72,14 @@ def read_batch(config: Config, parts: Sequence[pd.DataFrame], rows: np.ndarray) 
     reasons[(reasons == "") & ~present.any(axis=1)] = "The outcome says nothing in any row."
     _fill_gaps(y, present)
     return Batch(y, 1.0 * present, reasons)
+
+
+def link_stretch(config: Config, batch: Batch) -> np.ndarray:
+    """The link's derivative at each outcome's average."""
+    totals = np.vecdot(config.family.points(batch.y), batch.weights)
+    mean = np.clip(totals / batch.weights.sum(axis=1).clip(min=1), _EDGE, 1 - _EDGE)
+    step, link = 1e-3 * mean * (1 - mean), LINKS[config.link].of_mean
+    return (link(mean + step) - link(mean)) / step
 
 
 def _fill_gaps(values: np.ndarray, present: np.ndarray) -> None:

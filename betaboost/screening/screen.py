@@ -17,7 +17,8 @@ from betaboost.estimators.doubts import doubts_of_terms
 from betaboost.estimators.wrappers import check_is_ours
 from betaboost.families.base import MU, PHI
 from betaboost.parallel import Bar, run_batches
-from betaboost.screening.batch import read_batch, read_parts
+from betaboost.screening.batch import link_stretch, read_batch, read_parts
+from betaboost.screening.coarse import class_variances, refuse_nearly_constant
 from betaboost.screening.fitting import fit_batch
 from betaboost.screening.plan import Plan, make_plans
 from betaboost.screening.skew import find_slopes, skewed_columns
@@ -95,9 +96,14 @@ def _screen_batch(
     parts: list[pd.DataFrame], plans: list[Plan], rows: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """(6, M): each outcome's estimate, the arguments of `skewed_columns`, and its rows."""
-    batch = read_batch(plans[0].config, parts, rows)
-    figures, slopes = fit_batch(plans, batch), find_slopes(plans[0], batch)
-    return np.vstack([figures[0, 0], figures[-1], slopes, batch.weights.sum(axis=1)]), batch.reasons
+    plan, batch = plans[-1], read_batch(plans[-1].config, parts, rows)
+    refuse_nearly_constant(plan, batch)
+    figures, stretch = fit_batch(plans, batch), link_stretch(plan.config, batch)
+    values, estimated, dfs = figures[-1]
+    variances = estimated + stretch**2 * class_variances(plan, batch)
+    dfs = dfs * (variances / estimated) ** 2  # Satterthwaite's, with one part known.
+    slopes, n_rows = stretch * find_slopes(plan, batch), batch.weights.sum(axis=1)
+    return np.array([figures[0, 0], values, variances, dfs, slopes, n_rows]), batch.reasons
 
 
 def _tabulate(

@@ -12,31 +12,25 @@ from scipy import special
 from betaboost.compiling import entry_point
 from betaboost.engine.algebra import add_scaled, copy, dot, fill, invert, multiply
 from betaboost.families.base import MU
-from betaboost.families.links import LINKS
 from betaboost.model.estimates import table_columns
 from betaboost.screening.batch import Batch
 from betaboost.screening.plan import Plan
 
-_EDGE = 1e-9
-
 
 def find_slopes(plan: Plan, batch: Batch) -> np.ndarray:
-    """For each outcome, on the link scale.
+    """For each outcome, on the unit scale.
 
     It is Σw³ / Σw² times Σr³ / Σr², for the coefficient's weights w on the rows and
     the residuals r. Both are those of least squares, so they need no fit.
     """
-    forced, link = plan.catalogue.refitted[MU], LINKS[plan.config.link].of_mean
-    points, weights = plan.config.family.points(batch.y), batch.weights
+    forced, weights = plan.catalogue.refitted[MU], batch.weights
+    points = np.ascontiguousarray(plan.config.family.points(batch.y))
     place = forced.keys.index(plan.key)
     columns = np.vstack([np.ones(points.shape[1]), forced.columns])
     gram, slopes = columns @ columns.T, np.empty(len(points))
     scratch = np.empty_like(gram), np.empty((2, len(gram))), np.empty((2, points.shape[1]))
-    _find_slopes(columns, gram, 1 + place, np.ascontiguousarray(points), weights, *scratch, slopes)
-    mean = (np.vecdot(points, weights) / weights.sum(axis=1).clip(min=1)).clip(_EDGE, 1 - _EDGE)
-    step = 1e-3 * mean * (1 - mean)
-    stretch = (link(mean + step) - link(mean)) / step
-    return slopes * stretch * forced.scales[place]
+    _find_slopes(columns, gram, 1 + place, points, weights, *scratch, slopes)
+    return slopes * forced.scales[place]
 
 
 @entry_point
