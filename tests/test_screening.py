@@ -115,7 +115,7 @@ def test_empty_cells_drop_only_their_own_rows(n_rows, samples, sites):
     X.loc[0, "age"], Y.iloc[5:11, 1] = np.nan, np.nan
     table, own = screen(model, X, Y), X.index.difference([0, *range(5, 11)])
     assert table.n_rows.tolist() == [n_rows - 1, n_rows - 7, *[n_rows - 1] * 6]
-    for name, rows in (("cg0", X.index[1:]), ("cg1", own)):
+    for name, rows in (("cg0", X.index[1:]), ("cg1", own), ("cg2", X.index[1:])):
         alone = screen(model, X.loc[rows], Y.loc[rows, [name]])
         assert_allclose(table.loc[[name], FIGURES], alone[FIGURES], atol=1e-4)
 
@@ -148,21 +148,30 @@ def test_a_tied_arm_is_restrained_as_in_a_fit(samples, sites):
     assert table.std_error.between(0.01, 0.1).all()
 
 
-@pytest.mark.parametrize("as_intervals", [True, False])
-def test_an_arm_within_two_classes_is_known_only_to_a_class(as_intervals, rng, draw):
-    X = pd.DataFrame({"g": ["b"] * 20 + ["a"] * 200 + ["c"] * 60, "age": rng.normal(size=280)})
+@pytest.mark.parametrize("outcome", ["interval", "value"])
+def test_an_arm_within_two_classes_is_known_only_to_a_class(outcome, rng, draw):
+    X = pd.DataFrame({"g": np.repeat([*"acb"], [200, 60, 20]), "age": rng.normal(size=280)})
     values = draw(np.where(rng.random((280, 6)) < 0.1, 0.5, -0.95), 300)
-    values[:20] = rng.uniform(0.26, 0.35 + 0.02 * (np.arange(6) % 2), (20, 6))  # No outliers.
-    values[:20, -1] += 0.5
+    values[-20:] = rng.uniform(0.26, 0.35 + 0.02 * (np.arange(6) % 2), (20, 6))  # No outliers.
+    values[-20:, -1] += 0.5
+    values[0], values[-1] = 0.6, np.nan
     scores, options = values.round(1), {"resolution": 0.1}
-    if as_intervals:
-        scores, options = (scores - 0.05, scores + 0.05), {"outcome": "interval"}
-    table = screen(BetaBoostLSS("g + age", **options), X, scores, "g[T.b]")
-    one_class = 0.1 / 12**0.5 / (0.31 * 0.69)  # Its standard deviation, as a logit.
-    assert table.std_error.between(0.9 * one_class, 1.6 * one_class).all()
+    if outcome == "interval":
+        scores, options = (scores - 0.05, scores + 0.05), {"outcome": outcome}
+
+    def errors(formula, term):
+        """In standard deviations of one class, as a logit."""
+        table = screen(BetaBoostLSS(formula, **options), X, scores, term)
+        return table.assign(std_error=table.std_error / (0.1 / 12**0.5 / (0.31 * 0.69)))
+
+    table = errors("g + age", "g[T.b]")
+    assert table.std_error.between(0.9, 1.6).all()
     assert table.p_value[:-1].min() > 0.01 and table.p_value.iloc[-1] < 1e-8
-    other = screen(BetaBoostLSS("g + age", **options), X, scores, "g[T.c]")
-    assert other.std_error.median() < 0.8 * one_class
+    assert errors("g + age", "g[T.c]").std_error.median() < 0.8
+    factor = 'C(g, reference="b")'
+    assert errors(factor, f"{factor}[T.c]").std_error.between(0.9, 1.6).all()
+    X["dose"] = 10 * (X.g == "b")
+    assert errors("dose", "dose").std_error.between(0.09, 0.16).all()
 
 
 def test_a_few_values_over_the_detection_limit_are_no_discovery(samples, sites):

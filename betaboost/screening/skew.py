@@ -20,8 +20,8 @@ from betaboost.screening.plan import Plan
 def find_slopes(plan: Plan, batch: Batch) -> np.ndarray:
     """For each outcome, on the unit scale.
 
-    It is Σw³ / Σw² times Σr³ / Σr², for the coefficient's weights w on the rows and
-    the residuals r. Both are those of least squares, so they need no fit.
+    It is Σw³ / Σw² times Σr³ / Σr², for the coefficient's weights w on the rows and the residuals r.
+    Both are those of least squares, so they serve every family and need no fit.
     """
     forced, weights = plan.catalogue.refitted[MU], batch.weights
     points = np.ascontiguousarray(plan.config.family.points(batch.y))
@@ -45,6 +45,7 @@ def _find_slopes(
     large: np.ndarray,
     slopes: np.ndarray,
 ) -> None:
+    """`inverse`, `small` and `large` are scratch. An outcome's gaps come off the `gram`."""
     sums, own, residuals, was_whole = small[0], large[0], large[1], False
     for j, present in enumerate(weights):
         is_whole = dot(present, present) == len(present)
