@@ -20,7 +20,7 @@ from betaboost.screening.plan import Plan
 def find_slopes(plan: Plan, batch: Batch) -> np.ndarray:
     """For each outcome, on the unit scale.
 
-    It is Σw³ / Σw² times Σr³ / Σr², for the coefficient's weights w on the rows and the residuals r.
+    It is Σw³ / Σw² times Σr³ / Σr², for the coefficient's row weights w and the residuals r.
     Both are those of least squares, so they serve every family and need no fit.
     """
     forced, weights = plan.catalogue.refitted[MU], batch.weights
