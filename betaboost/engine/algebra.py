@@ -54,6 +54,12 @@ def copy(target: np.ndarray, values: np.ndarray) -> None:
 
 
 @kernel
+def copy_rows(target: np.ndarray, values: np.ndarray) -> None:
+    for row in range(len(values)):
+        copy(target[row], values[row])
+
+
+@kernel
 def fill(target: np.ndarray, value: float) -> None:
     for i in range(len(target)):
         target[i] = value

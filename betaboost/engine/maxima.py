@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from betaboost.compiling import entry_point, kernel
-from betaboost.engine.algebra import copy, fill, largest
+from betaboost.compiling import entry_point
+from betaboost.engine.algebra import copy, copy_rows, fill, largest
 from betaboost.engine.control import START
 from betaboost.engine.effects import Effects
 from betaboost.engine.likelihood import Likelihood
@@ -90,11 +90,11 @@ def _find_maxima(
     control, passes, first = controls[0], objective.passes, np.intp(0)
     direction, shifts = proposals.directions[0], proposals.shifts[0]
     for j, maximum in enumerate(maxima):
-        _copy_rows(objective.prior_precision, outcomes.priors[j])
+        copy_rows(objective.prior_precision, outcomes.priors[j])
         copy(objective.training, outcomes.weights[j])
         for row in range(len(passes.outcome)):
             copy(passes.outcome[row], outcomes.rows[row, j])
-        _copy_rows(states.predictors[0], outcomes.offsets)
+        copy_rows(states.predictors[0], outcomes.offsets)
         fill(states.free[0], 0.0)
         fill(states.steps[0], 0.0)
         copy(states.steps[0], outcomes.intercepts[j])  # The first step goes to the guess.
@@ -107,16 +107,9 @@ def _find_maxima(
         slot = control["slot"]
         maximum["variance"] = states.covariance[slot, place, place]
         maximum["farthest_precision"] = largest(states.predictors[slot, states.precision])
-        states.totals[slot]["decrement"] = 0.0
         robust = sandwich(objective, states, effects, slot, place, proposals.directions)
         maximum["robust_variance"], maximum["effective_rows"] = robust
         maximum["value"] = states.free[slot, place] + states.steps[slot, place]
         maximum["shortfall"], maximum["rank"] = states.totals[slot]["decrement"], 0
         for a in range(len(shifts)):
             maximum["rank"] += states.covariance[slot, a, a] > 0
-
-
-@kernel
-def _copy_rows(target: np.ndarray, values: np.ndarray) -> None:
-    for row in range(len(values)):
-        copy(target[row], values[row])

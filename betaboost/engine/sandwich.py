@@ -7,7 +7,7 @@ outcomes with outliers it makes the error too small.
 import numpy as np
 
 from betaboost.compiling import kernel, stage
-from betaboost.engine.algebra import add_scaled, copy, fill
+from betaboost.engine.algebra import add_scaled, copy_rows, fill
 from betaboost.engine.effects import Effects
 from betaboost.engine.likelihood import run_passes
 from betaboost.engine.state import Objective, States, find_newton_step, rows_of
@@ -36,6 +36,7 @@ def sandwich(
     _find_leverages(states, slot, leverages)
 
     _observe_information(objective, states, slot)
+    states.totals[slot]["decrement"] = 0.0  # The next line adds to it.
     find_newton_step(objective, states, effects, slot)
     _find_alphas(states, slot, place, alphas)
     fill(own, 0.0)  # Each row's influence.
@@ -94,8 +95,7 @@ def _observe_information(objective: Objective, states: States, slot: int) -> Non
     """From the fall in the scores as each predictor rises, which serves every family."""
     scores, nudged = states.scores[slot], rows_of(objective, states, 1 - slot)
     for k in range(len(scores)):
-        for m in range(len(scores)):
-            copy(nudged.predictors[m], states.predictors[slot, m])
+        copy_rows(nudged.predictors, states.predictors[slot])
         add_scaled(nudged.predictors[k], _NUDGE, states.columns[0])
         run_passes(objective.passes, nudged, int(np.intp(1)), int(np.intp(0)))
         for m in range(k + 1):

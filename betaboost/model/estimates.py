@@ -9,18 +9,17 @@ from scipy import special
 
 from betaboost.arguments import LEVEL, check
 
-_COLUMNS = pd.Index(["estimate", "std_error", "lower", "upper", "p_value"])
+COLUMNS = pd.Index(["estimate", "std_error", "lower", "upper", "p_value"])
+_MOST_DF = 1e12
 
 
-def table_columns(
-    values: np.ndarray, variances: np.ndarray, dfs: np.ndarray, confidence: float
-) -> dict[str, np.ndarray]:
-    errors, dfs = np.sqrt(variances), np.minimum(dfs, 1e12)
-    reach = errors * special.stdtrit(dfs, (1 + confidence) / 2)
+def critical_values(dfs: np.ndarray, confidence: float) -> np.ndarray:
+    return special.stdtrit(np.minimum(dfs, _MOST_DF), (1 + confidence) / 2)
+
+
+def p_values(values: np.ndarray, errors: np.ndarray, dfs: np.ndarray) -> np.ndarray:
     with np.errstate(divide="ignore", invalid="ignore"):
-        p_values = 2 * special.stdtr(dfs, -np.abs(values / errors))
-    cells = (values, errors, values - reach, values + reach, p_values)
-    return dict(zip(_COLUMNS, cells, strict=True))
+        return 2 * special.stdtr(np.minimum(dfs, _MOST_DF), -np.abs(values / errors))
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,11 +52,11 @@ class Estimates:
 
     def frame(self, confidence: float) -> pd.DataFrame:
         check("confidence", confidence, LEVEL)
-        cells = np.array(
-            [*table_columns(self.values, self.variances, self.dfs, confidence).values()]
-        )
+        values, errors, dfs = self.values, np.sqrt(self.variances), self.dfs
+        reach = errors * critical_values(dfs, confidence)
+        cells = [values, errors, values - reach, values + reach, p_values(values, errors, dfs)]
         # The name of the columns is printed with the frame, which its `attrs` are not.
         heading = self.rows if self.n_informative < self.n_rows else None
-        frame = pd.DataFrame(cells.T, self.names, _COLUMNS.rename(heading))
+        frame = pd.DataFrame(np.transpose(cells), self.names, COLUMNS.rename(heading))
         frame.attrs["n_rows"] = self.n_informative
         return frame

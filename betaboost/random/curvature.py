@@ -3,7 +3,7 @@
 import numpy as np
 
 from betaboost.compiling import kernel
-from betaboost.engine.algebra import add_scaled, copy, fill
+from betaboost.engine.algebra import add_scaled, copy, copy_rows, fill
 from betaboost.engine.effects import Effects
 from betaboost.engine.likelihood import Likelihood, Passes, Rows, run_passes
 
@@ -37,8 +37,7 @@ def observed_coupling(effects: Effects, passes: Passes, rows: Rows, coupling: np
     loss, penalty = scratch[4 * count], scratch[4 * count + 1, : len(rows.penalty)]
     scores, information = scratch[3 * count : 4 * count], scratch[4 * count + 2 :]
     trial = Rows(nudged, loss, penalty, scores, information, rows.pairs, rows.scratch)
-    for k in range(count):
-        copy(nudged[k], rows.predictors[k])
+    copy_rows(nudged, rows.predictors)
     for side in range(2):
         for k in effects.targets:
             for i in range(len(loss)):

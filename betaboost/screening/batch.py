@@ -17,7 +17,9 @@ class Batch(NamedTuple):
     """M outcomes, as their family reads them. A row without weight repeats another."""
 
     y: np.ndarray  # (M, n), or (M, n, 2)
+    points: np.ndarray  # (M, n) A value on the unit scale for each.
     weights: np.ndarray  # (M, n) 0 or 1.
+    n_rows: np.ndarray  # (M,) Those with weight.
     reasons: np.ndarray  # (M,) Why each cannot be fitted, or "".
 
 
@@ -71,13 +73,13 @@ def read_batch(config: Config, parts: Sequence[pd.DataFrame], rows: np.ndarray) 
     present &= family.informs(y) & (reasons == "")[:, None]
     reasons[(reasons == "") & ~present.any(axis=1)] = "The outcome says nothing in any row."
     _fill_gaps(y, present)
-    return Batch(y, 1.0 * present, reasons)
+    return Batch(y, family.points(y), 1.0 * present, present.sum(axis=1), reasons)
 
 
 def link_stretch(config: Config, batch: Batch) -> np.ndarray:
     """The link's derivative at each outcome's average."""
-    totals = np.vecdot(config.family.points(batch.y), batch.weights)
-    mean = np.clip(totals / batch.weights.sum(axis=1).clip(min=1), _EDGE, 1 - _EDGE)
+    totals = np.vecdot(batch.points, batch.weights)
+    mean = np.clip(totals / batch.n_rows.clip(min=1), _EDGE, 1 - _EDGE)
     step, link = 1e-3 * mean * (1 - mean), LINKS[config.link].of_mean
     return (link(mean + step) - link(mean)) / step
 

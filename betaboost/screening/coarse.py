@@ -11,8 +11,7 @@ _TOUCH = 1e-9
 
 def refuse_nearly_constant(plan: Plan, batch: Batch) -> None:
     """Give a reason to outcomes with no more rows off their usual value than coefficients."""
-    points = np.where(batch.weights, plan.config.family.points(batch.y), np.nan)
-    n_rows = batch.weights.sum(axis=1).astype(int)
+    points, n_rows = np.where(batch.weights, batch.points, np.nan), batch.n_rows
     # A value that most rows have is the median.
     medians = np.take_along_axis(np.sort(points), n_rows[:, None] // 2, axis=1)
     n_unusual = n_rows - np.sum(points == medians, axis=1)

@@ -41,8 +41,8 @@ def fit_batch(plans: Sequence[Plan], batch: Batch) -> np.ndarray:
 
 def _by_form(plan: Plan, batch: Batch) -> dict[Family, np.ndarray]:
     """The outcomes that vary over enough rows, and whose form needs no pilot fit."""
-    weights, points = batch.weights, plan.config.family.points(batch.y)
-    low, high, n_rows = points.min(axis=1), points.max(axis=1), weights.sum(axis=1)
+    weights, points, n_rows = batch.weights, batch.points, batch.n_rows
+    low, high = points.min(axis=1), points.max(axis=1)
     on_bounds, touches = np.zeros((2, len(points))), (low <= 0) | (high >= 1)
     on_bounds[:, touches] = [np.vecdot(points[touches] == b, weights[touches]) for b in (0, 1)]
     is_open = (batch.reasons == "") & (low < high)
@@ -70,14 +70,13 @@ def _outcomes(family: Family, y: np.ndarray, weights: np.ndarray) -> Outcomes:
 def _fit_together(plan: Plan, family: Family, first: np.ndarray, outcomes: Outcomes) -> np.ndarray:
     """NaN where the maximum is in doubt. The `first` outcome sets the run up."""
     problem = plan.prepare(first, np.ones(len(first)), family).problem
-    forced = plan.catalogue.refitted[MU]
     # Without the penalty on ties, which only a runaway precision would feel.
     problem = replace(problem, target=replace(problem.target, likelihood=family.likelihood(first)))
-    run, column = Run(problem, Sample.whole(problem)), forced.keys.index(plan.key)
+    run = Run(problem, Sample.whole(problem))
     rank = np.count_nonzero(run.states.covariance[run.slot].diagonal())
-    maxima = find_maxima(run, outcomes, len(family.parameters) + column)
+    maxima = find_maxima(run, outcomes, len(family.parameters) + plan.place)
 
-    n_rows, scale = outcomes.weights.sum(axis=1), forced.scales[column]
+    n_rows, scale = outcomes.weights.sum(axis=1), plan.catalogue.refitted[MU].scales[plan.place]
     variances = maxima["robust_variance"] * n_rows / (n_rows - 1)
     is_sure = (maxima["shortfall"] < _SHORTFALL) & (maxima["rank"] >= rank)
     is_sure &= maxima["variance"] > 0

@@ -46,6 +46,11 @@ class Plan:
     key: Key  # The exposure's coefficient.
 
     @property
+    def place(self) -> int:
+        """That of the exposure among the mean's forced columns."""
+        return self.catalogue.refitted[MU].keys.index(self.key)
+
+    @property
     def is_plain(self) -> bool:
         """Whether a fit is no more than a maximum: nothing is boosted, and nothing is random."""
         mixed = random_terms(self.terms[MU])

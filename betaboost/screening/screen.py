@@ -102,8 +102,8 @@ def _screen_batch(
     values, estimated, dfs = figures[-1]
     variances = estimated + stretch**2 * class_variances(plan, batch)
     dfs = dfs * (variances / estimated) ** 2  # Satterthwaite's, with one part known.
-    slopes, n_rows = stretch * find_slopes(plan, batch), batch.weights.sum(axis=1)
-    return np.array([figures[0, 0], values, variances, dfs, slopes, n_rows]), batch.reasons
+    slopes = stretch * find_slopes(plan, batch)
+    return np.array([figures[0, 0], values, variances, dfs, slopes, batch.n_rows]), batch.reasons
 
 
 def _tabulate(

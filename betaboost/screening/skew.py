@@ -7,12 +7,11 @@ variance, as a score test would. The slope is 0 for equal groups, and for symmet
 """
 
 import numpy as np
-from scipy import special
 
 from betaboost.compiling import entry_point
-from betaboost.engine.algebra import add_scaled, copy, dot, fill, invert, multiply
+from betaboost.engine.algebra import add_scaled, copy_rows, dot, fill, invert, multiply
 from betaboost.families.base import MU
-from betaboost.model.estimates import table_columns
+from betaboost.model.estimates import COLUMNS, critical_values, p_values
 from betaboost.screening.batch import Batch
 from betaboost.screening.plan import Plan
 
@@ -23,13 +22,11 @@ def find_slopes(plan: Plan, batch: Batch) -> np.ndarray:
     It is Σw³ / Σw² times Σr³ / Σr², for the coefficient's row weights w and the residuals r.
     Both are those of least squares, so they serve every family and need no fit.
     """
-    forced, weights = plan.catalogue.refitted[MU], batch.weights
-    points = np.ascontiguousarray(plan.config.family.points(batch.y))
-    place = forced.keys.index(plan.key)
+    forced, points, place = plan.catalogue.refitted[MU], batch.points, plan.place
     columns = np.vstack([np.ones(points.shape[1]), forced.columns])
     gram, slopes = columns @ columns.T, np.empty(len(points))
     scratch = np.empty_like(gram), np.empty((2, len(gram))), np.empty((2, points.shape[1]))
-    _find_slopes(columns, gram, 1 + place, points, weights, *scratch, slopes)
+    _find_slopes(columns, gram, 1 + place, points, batch.weights, *scratch, slopes)
     return slopes * forced.scales[place]
 
 
@@ -50,10 +47,10 @@ def _find_slopes(
     for j, present in enumerate(weights):
         is_whole = dot(present, present) == len(present)
         if not (is_whole and was_whole):
-            for a in range(len(gram)):
-                copy(inverse[a], gram[a])
-                for i in range(len(present)):
-                    for b in range(len(gram) if not present[i] else 0):
+            copy_rows(inverse, gram)
+            for i in range(len(present)):
+                for a in range(len(gram) if not present[i] else 0):
+                    for b in range(len(gram)):
                         inverse[a, b] -= columns[a, i] * columns[b, i]
             invert(inverse, small[1])
         was_whole = is_whole
@@ -79,18 +76,16 @@ def skewed_columns(
     slopes: np.ndarray,
     confidence: float,
 ) -> dict[str, np.ndarray]:
-    """Those of `table_columns`. The interval holds the effects that the test does not reject.
+    """A table's `COLUMNS`. The interval holds the effects that the test does not reject.
 
     The extra variance is added in quadrature. Near 5% the other tail, which skew shortens, already
     makes up for most of it.
     """
-    columns = table_columns(values, variances, dfs, confidence)
-    at_zero = np.hypot(variances, (-values * slopes).clip(min=0))
-    squared = (columns["upper"] - values) ** 2
-    half = (squared / variances * slopes) ** 2 / 2
-    reach = np.sqrt(half + np.hypot(half, squared))
-    return columns | {
-        "lower": np.where(slopes < 0, values - reach, columns["lower"]),
-        "upper": np.where(slopes > 0, values + reach, columns["upper"]),
-        "p_value": 2 * special.stdtr(dfs, -np.abs(values) / np.sqrt(at_zero)),
-    }
+    errors, critical = np.sqrt(variances), critical_values(dfs, confidence)
+    short, half = critical * errors, (critical**2 * slopes) ** 2 / 2
+    long = np.sqrt(half + np.hypot(half, short**2))
+    lower = values - np.where(slopes < 0, long, short)
+    upper = values + np.where(slopes > 0, long, short)
+    at_zero = np.sqrt(np.hypot(variances, (-values * slopes).clip(min=0)))
+    cells = (values, errors, lower, upper, p_values(values, at_zero, dfs))
+    return dict(zip(COLUMNS, cells, strict=True))
